@@ -1,0 +1,175 @@
+//! Evidence from Kubernetes or Docker: what they say of a pod, one of its containers, or a rollout.
+
+use super::{Settings, choice, record};
+use crate::report::{Cause, Confidence};
+use crate::text::Text;
+
+record! {
+    /// A pod, as far as it bears on one report.
+    pub struct Pod {
+        /// Its name.
+        pub name: Option<Text>,
+        /// Its namespace.
+        pub namespace: Option<Text>,
+        /// Its UID.
+        pub uid: Option<Text>,
+        /// Its node.
+        pub node: Option<Text>,
+        /// Its phase. Null when its status was not seen.
+        pub phase: Option<Text>,
+        /// Whether it is ready.
+        pub ready: Option<bool>,
+        /// Whether it is being deleted.
+        pub deleting: bool,
+        /// Why it was ended or refused as a whole.
+        pub ended_because: Option<Reason>,
+        /// Why no node takes it.
+        pub unscheduled_because: Option<Reason>,
+        /// `activeDeadlineSeconds`.
+        pub deadline_ms: Option<u64>,
+        /// The container that the report is about. Null when it is about the whole pod.
+        pub container: Option<Container>,
+        /// Its latest Events, oldest first. Null when they were not seen.
+        pub events: Option<Vec<PodEvent>>,
+    }
+}
+
+record! {
+    /// A reason as Kubernetes gives one.
+    pub struct Reason {
+        /// One word, such as `CrashLoopBackOff`.
+        pub code: Text,
+        /// The explanation.
+        pub message: Text,
+    }
+}
+
+record! {
+    /// One container of a pod.
+    pub struct Container {
+        /// Its name.
+        pub name: Text,
+        /// Its image.
+        pub image: Option<Text>,
+        /// How often it was restarted.
+        pub restarts: Option<u32>,
+        /// Whether it is running now.
+        pub running: bool,
+        /// Whether it is meant to keep running, so that even exit 0 leads to a restart.
+        pub always_restarts: bool,
+        /// Why it is not running now.
+        pub waiting: Option<Reason>,
+        /// The last run that ended. The exit code and the times in the evidence are this run's.
+        pub last_run: Option<ContainerRun>,
+        /// The reason with which the run before that one ended.
+        pub earlier_reason: Option<Text>,
+        /// Its memory limit, as written.
+        pub memory_limit: Option<Text>,
+        /// Whether its resources were seen, so that a null limit means that it has none.
+        pub resources_seen: bool,
+        /// Its probes that end it when they fail.
+        pub probes: Vec<Probe>,
+        /// Its heap setting, from its command and its environment.
+        pub settings: Settings,
+    }
+}
+
+record! {
+    /// A run of a container that has ended.
+    pub struct ContainerRun {
+        /// The runtime's id for it.
+        pub id: Option<Text>,
+        /// The runtime's reason, and the termination message without whykilled's own part.
+        pub reason: Reason,
+        /// whykilled's own latest part of the termination message.
+        pub note: Option<Note>,
+        /// Whether the kernel record in the evidence names this very run, and not only its pod.
+        pub named_by_kernel: bool,
+    }
+}
+
+record! {
+    /// What whykilled wrote into a termination message.
+    pub struct Note {
+        /// Its first line.
+        pub headline: Text,
+        /// How long before the container's end it was written.
+        pub before_end_ms: Option<u64>,
+        /// Its cause. A checkpoint has none.
+        pub cause: Option<Cause>,
+        /// How sure it was.
+        pub confidence: Option<Confidence>,
+        /// Its facts, one line each.
+        pub facts: Vec<Text>,
+        /// Its advice.
+        pub advice: Option<Text>,
+    }
+}
+
+record! {
+    /// A liveness or startup probe.
+    pub struct Probe {
+        /// `liveness` or `startup`.
+        pub kind: Text,
+        /// `initialDelaySeconds`.
+        pub delay_ms: u64,
+        /// `periodSeconds`.
+        pub period_ms: u64,
+        /// `timeoutSeconds`.
+        pub timeout_ms: u64,
+        /// `failureThreshold`.
+        pub failures: u64,
+        /// The time between SIGTERM and SIGKILL.
+        pub grace_ms: Option<u64>,
+    }
+}
+
+record! {
+    /// An Event of a pod.
+    pub struct PodEvent {
+        /// What happened.
+        pub reason: Reason,
+        /// Whether it happened during the container's last run. Null when it has no time.
+        pub during_run: Option<bool>,
+    }
+}
+
+record! {
+    /// A rollout that was waited for, when no pod is to blame.
+    pub struct Rollout {
+        /// Whether it is complete.
+        pub done: bool,
+        /// How far it came.
+        pub state: Text,
+        /// Why Kubernetes cannot go on with it.
+        pub failure: Option<Reason>,
+    }
+}
+
+record! {
+    /// A kill for memory that something other than the kernel logged.
+    pub struct ReportedKill {
+        /// Who killed.
+        pub killer: Killer,
+        /// The process, unit or cgroup that was killed.
+        pub victim: Option<Text>,
+        /// Its pid.
+        pub pid: Option<u32>,
+        /// The signal.
+        pub signal: Option<i32>,
+        /// The lines that say so.
+        pub lines: Vec<Text>,
+    }
+}
+
+choice! {
+    /// Who kills for memory.
+    pub enum Killer {
+        /// systemd-oomd.
+        SystemdOomd,
+        /// earlyoom.
+        Earlyoom,
+        /// The kernel, by another program's account.
+        Kernel,
+    }
+}

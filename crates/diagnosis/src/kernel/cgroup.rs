@@ -1,0 +1,244 @@
+//! Reads one cgroup, hiding the differences between the two versions.
+
+use super::file::{field, lossy, open_in, read_open};
+use rustix::fs::{Access, AtFlags, Mode, OFlags};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+/// The version of a cgroup hierarchy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    /// A hierarchy for each controller.
+    One,
+    /// The unified hierarchy.
+    Two,
+}
+
+/// An open cgroup directory. It stays readable after its processes and its mount are gone, until it is removed.
+#[derive(Debug)]
+pub struct CgroupDir {
+    directory: OwnedFd,
+    /// Its path within its hierarchy, as far as that can be seen.
+    pub path: PathBuf,
+    /// The version of its hierarchy.
+    pub version: Version,
+}
+
+/// A cgroup's memory, split by whether the kernel can take it back.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MemoryUsage {
+    /// What cannot be reclaimed without swap: anonymous memory, tmpfs and the kernel's own.
+    pub held_bytes: u64,
+    /// The part of that which is tmpfs or shared memory and mapped by no process.
+    pub tmpfs_bytes: u64,
+    /// Page cache and the kernel's caches.
+    pub cache_bytes: u64,
+}
+
+/// Counters of a cgroup's own memory limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MemoryEvents {
+    /// How often it was full.
+    pub limit_hits: Option<u64>,
+    /// How often that led to an OOM. Version 2 only.
+    pub ooms: Option<u64>,
+}
+
+/// Counters of a cgroup's CPU limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Throttling {
+    /// Periods in which it wanted to run.
+    pub periods: u64,
+    /// Of those, the ones in which its quota ran out.
+    pub throttled_periods: u64,
+    /// The time that it was held back.
+    pub throttled_ms: u64,
+}
+
+impl CgroupDir {
+    /// Opens `directory`, which will be called `path`.
+    pub fn open(directory: &Path, path: PathBuf, version: Version) -> Option<CgroupDir> {
+        let directory =
+            rustix::fs::open(directory, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        Some(CgroupDir { directory, path, version })
+    }
+
+    /// Opens one of its files for reading, as `poll` needs.
+    pub fn open_file(&self, name: &str) -> Option<OwnedFd> {
+        open_in(self.directory.as_fd(), Path::new(name))
+    }
+
+    /// Whether it has this file.
+    pub fn has(&self, name: &str) -> bool {
+        rustix::fs::accessat(&self.directory, name, Access::EXISTS, AtFlags::empty()).is_ok()
+    }
+
+    /// The content of one of its files.
+    pub fn read(&self, name: &str) -> Option<String> {
+        read_open(self.open_file(name)?.as_fd(), 256 * 1024).map(lossy)
+    }
+
+    fn number(&self, name: &str) -> Option<u64> {
+        self.read(name)?.trim().parse().ok()
+    }
+
+    fn by_version(&self, one: &'static str, two: &'static str) -> &'static str {
+        if self.version == Version::One { one } else { two }
+    }
+
+    /// Whether this is the root of the machine's hierarchy, and not only of a container's view.
+    pub fn is_machine_root(&self) -> bool {
+        match self.version {
+            Version::One => self.has("release_agent"),
+            Version::Two => self.has("cgroup.controllers") && !self.has("cgroup.events"),
+        }
+    }
+
+    /// The file that holds its memory limit.
+    pub fn memory_limit_file(&self) -> &'static str {
+        self.by_version("memory.limit_in_bytes", "memory.max")
+    }
+
+    /// Its own memory limit: `Some(None)` if it has none, and `None` if the file is missing or garbled.
+    pub fn memory_limit(&self) -> Option<Option<u64>> {
+        match self.read(self.memory_limit_file())?.trim() {
+            "max" => Some(None),
+            number => number.parse().ok().map(finite),
+        }
+    }
+
+    /// The tightest limit of it and its ancestors, hidden ones too. Only version 1 tells.
+    pub fn inherited_memory_limit(&self) -> Option<u64> {
+        (self.version == Version::One)
+            .then(|| finite(field(&self.read("memory.stat")?, "hierarchical_memory_limit")?))?
+    }
+
+    /// Its highest use ever, cache included.
+    pub fn memory_peak(&self) -> Option<u64> {
+        self.number(self.by_version("memory.max_usage_in_bytes", "memory.peak"))
+    }
+
+    /// Its memory now. All figures come from one file, so cache that is dropped meanwhile cannot look like use.
+    pub fn memory_usage(&self) -> Option<MemoryUsage> {
+        let stat = self.read("memory.stat")?;
+        let prefix = self.by_version("total_", "");
+        let get = |key: &str| field(&stat, &format!("{prefix}{key}"));
+        let sum = |keys: &[&str]| keys.iter().filter_map(|key| get(key)).fold(0, u64::saturating_add);
+        // The anonymous lists hold tmpfs too, and leave out pages that a runtime has given back lazily.
+        let anonymous = get("active_anon")?.saturating_add(sum(&["inactive_anon", "unevictable"]));
+        let kernel = sum(&["kernel_stack", "pagetables", "slab_unreclaimable", "sock", "percpu"]);
+        let files = sum(&["active_file", "inactive_file"]);
+        // Mapped shared memory is in its process's RSS already. The mapped figure also counts ordinary files.
+        let mapped_shared = sum(&[self.by_version("mapped_file", "file_mapped")]).saturating_sub(files);
+        Some(MemoryUsage {
+            held_bytes: anonymous.saturating_add(kernel),
+            tmpfs_bytes: sum(&["shmem"]).saturating_sub(mapped_shared),
+            cache_bytes: files.saturating_add(sum(&["slab_reclaimable"])),
+        })
+    }
+
+    /// How much more it may swap out, if it has a limit on that.
+    pub fn swap_allowance(&self) -> Option<u64> {
+        match self.version {
+            Version::Two => Some(self.number("memory.swap.max")?.saturating_sub(self.number("memory.swap.current")?)),
+            Version::One if self.number("memory.swappiness") == Some(0) => Some(0),
+            Version::One => {
+                let allowed =
+                    finite(self.number("memory.memsw.limit_in_bytes")?)?.saturating_sub(self.memory_limit()??);
+                Some(allowed.saturating_sub(field(&self.read("memory.stat")?, "total_swap")?))
+            }
+        }
+    }
+
+    /// The file that counts OOM kills in it.
+    pub fn oom_kills_file(&self) -> &'static str {
+        self.by_version("memory.oom_control", "memory.events")
+    }
+
+    /// How many of its processes any OOM killer of the kernel has ended.
+    pub fn oom_kills(&self) -> Option<u64> {
+        field(&self.read(self.oom_kills_file())?, "oom_kill")
+    }
+
+    /// The counters of its own limit, without those of cgroups below it.
+    pub fn memory_events(&self) -> MemoryEvents {
+        if self.version == Version::One {
+            // Where swap is accounted that counter is charged first, and the other never sees the failure.
+            let failures = ["memory.failcnt", "memory.memsw.failcnt"].iter().filter_map(|name| self.number(name));
+            return MemoryEvents { limit_hits: failures.reduce(u64::saturating_add), ooms: None };
+        }
+        let events = self.read("memory.events.local").or_else(|| self.read("memory.events")).unwrap_or_default();
+        MemoryEvents { limit_hits: field(&events, "max"), ooms: field(&events, "oom") }
+    }
+
+    /// Whether an OOM kills all its processes.
+    pub fn kills_group(&self) -> bool {
+        self.number("memory.oom.group") == Some(1)
+    }
+
+    /// The time in which some task of it waited for memory.
+    pub fn memory_stall_ms(&self) -> Option<u64> {
+        let pressure = self.read("memory.pressure")?;
+        let (_, micros) = pressure.lines().find(|line| line.starts_with("some"))?.split_once("total=")?;
+        Some(micros.trim().parse::<u64>().ok()? / 1000)
+    }
+
+    /// Its own CPU limit, in cores.
+    pub fn cpu_limit(&self) -> Option<f64> {
+        let (quota, period): (u64, u64) = match self.version {
+            Version::One => (self.number("cpu.cfs_quota_us")?, self.number("cpu.cfs_period_us")?),
+            Version::Two => {
+                let limit = self.read("cpu.max")?;
+                let (quota, period) = limit.trim().split_once(' ')?;
+                (quota.parse().ok()?, period.parse().ok()?)
+            }
+        };
+        (period > 0).then(|| quota as f64 / period as f64)
+    }
+
+    /// The counters of its own CPU limit.
+    pub fn throttling(&self) -> Option<Throttling> {
+        let stat = self.read("cpu.stat")?;
+        let throttled_ms = match self.version {
+            Version::One => field(&stat, "throttled_time")? / 1_000_000,
+            Version::Two => field(&stat, "throttled_usec")? / 1000,
+        };
+        Some(Throttling {
+            periods: field(&stat, "nr_periods")?,
+            throttled_periods: field(&stat, "nr_throttled")?,
+            throttled_ms,
+        })
+    }
+
+    /// Its own limit on tasks.
+    pub fn pid_limit(&self) -> Option<u64> {
+        self.number("pids.max")
+    }
+
+    /// How many forks and threads were refused.
+    pub fn pid_refusals(&self) -> Option<u64> {
+        field(&self.read("pids.events")?, "max")
+    }
+
+    /// The processes directly in it. One from an outer PID namespace is listed as 0.
+    pub fn processes(&self) -> Option<Vec<u32>> {
+        Some(self.read("cgroup.procs")?.lines().filter_map(|line| line.parse().ok()).collect())
+    }
+}
+
+/// Version 1 writes "no limit" as a number near the largest.
+fn finite(limit: u64) -> Option<u64> {
+    (limit < 1 << 60).then_some(limit)
+}
+
+impl Throttling {
+    /// The rise of each counter since `earlier`.
+    #[must_use]
+    pub fn since(self, earlier: Throttling) -> Throttling {
+        Throttling {
+            periods: self.periods.saturating_sub(earlier.periods),
+            throttled_periods: self.throttled_periods.saturating_sub(earlier.throttled_periods),
+            throttled_ms: self.throttled_ms.saturating_sub(earlier.throttled_ms),
+        }
+    }
+}

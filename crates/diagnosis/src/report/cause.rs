@@ -1,0 +1,149 @@
+//! Cause codes and confidence.
+
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::fmt;
+
+/// The code of a cause or a finding, such as `oom_kill`.
+///
+/// It is a string, so a program built today can carry a code that is added later.
+/// Compare it with the constants: `*report.cause() == Cause::OOM_KILL`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "internal-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(
+    feature = "internal-schema",
+    schemars(description = "A code from docs/causes.md. Later releases may add codes.")
+)]
+#[serde(from = "String")]
+pub struct Cause(Cow<'static, str>);
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $name:ident = $code:literal;)*) => {
+        impl Cause {
+            $($(#[$doc])* pub const $name: Cause = Cause(Cow::Borrowed($code));)*
+        }
+
+        /// Every code that this release knows.
+        pub const KNOWN_CODES: &[&str] = &[$($code),*];
+    };
+}
+
+codes! {
+    /// The kernel's OOM killer ended a process.
+    OOM_KILL = "oom_kill";
+    /// systemd-oomd or earlyoom ended a process.
+    USERSPACE_OOM_KILL = "userspace_oom_kill";
+    /// whykilled stopped the command because of its memory.
+    MEMORY_GUARD = "memory_guard";
+    /// Node or a JVM filled its own heap.
+    HEAP_LIMIT = "heap_limit";
+    /// A request for memory was refused.
+    ALLOCATION_FAILED = "allocation_failed";
+    /// whykilled stopped the command because its time was up.
+    TIMEOUT = "timeout";
+    /// The limit on CPU time was reached.
+    CPU_TIME_LIMIT = "cpu_time_limit";
+    /// No more processes or threads were allowed.
+    PID_LIMIT = "pid_limit";
+    /// No more open files were allowed.
+    OPEN_FILE_LIMIT = "open_file_limit";
+    /// A file system was full.
+    DISK_FULL = "disk_full";
+    /// A file grew past the size allowed.
+    FILE_SIZE_LIMIT = "file_size_limit";
+    /// Nothing failed.
+    OK = "ok";
+    /// The program failed for a reason of its own.
+    PROGRAM_ERROR = "program_error";
+    /// Something sent a signal that ended it.
+    EXTERNAL_SIGNAL = "external_signal";
+    /// It crashed.
+    CRASH = "crash";
+    /// A seccomp filter refused one of its system calls.
+    SECCOMP = "seccomp";
+    /// It could not be started.
+    START_FAILED = "start_failed";
+    /// There is a checkpoint and nothing after it.
+    INTERRUPTED = "interrupted";
+    /// The evidence does not settle it.
+    UNKNOWN = "unknown";
+    /// The kubelet ended a container whose probe failed.
+    PROBE_FAILED = "probe_failed";
+    /// The pod was evicted.
+    EVICTED = "evicted";
+    /// A lifecycle hook failed.
+    HOOK_FAILED = "hook_failed";
+    /// The image could not be pulled.
+    IMAGE_PULL = "image_pull";
+    /// The pod refers to something that is missing or wrong.
+    CONFIG_ERROR = "config_error";
+    /// No node can take the pod.
+    UNSCHEDULABLE = "unschedulable";
+    /// A deadline set in Kubernetes passed.
+    DEADLINE_EXCEEDED = "deadline_exceeded";
+    /// Finding: a CPU limit held it back.
+    CPU_THROTTLED = "cpu_throttled";
+    /// Finding: it lost time waiting for memory.
+    MEMORY_PRESSURE = "memory_pressure";
+    /// Finding: it came close to its memory limit.
+    NEAR_LIMIT = "near_limit";
+    /// Finding: its memory never levelled off.
+    MEMORY_GROWTH = "memory_growth";
+    /// Finding: files on tmpfs count against the memory limit.
+    TMPFS_IN_MEMORY = "tmpfs_in_memory";
+    /// Finding: a heap setting is at or over the memory limit.
+    HEAP_ABOVE_LIMIT = "heap_above_limit";
+    /// Finding: it is waiting and makes no progress.
+    STALLED = "stalled";
+    /// Finding: it uses a whole core and shows no progress.
+    BUSY_LOOP = "busy_loop";
+    /// Finding: processes outlived the command.
+    LEAKED_PROCESSES = "leaked_processes";
+    /// Finding: ended processes are not being collected.
+    ZOMBIES = "zombies";
+}
+
+impl Cause {
+    /// The code as it appears in JSON.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Cause {
+    fn from(code: String) -> Self {
+        // A stored report is input like any other, and its code is printed.
+        Cause(Cow::Owned(code.replace(char::is_control, "")))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+/// How far the evidence carries a claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "internal-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Confidence {
+    /// A counter, a wait status or a record of the kernel or the kubelet shows it.
+    Confirmed,
+    /// The evidence points to it, and something else could look the same.
+    Likely,
+    /// The evidence does not settle it.
+    #[serde(other)]
+    Unknown,
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Confidence::Confirmed => "confirmed",
+            Confidence::Likely => "likely",
+            Confidence::Unknown => "unknown",
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! Evidence, with the figures and names that several rules need worked out once.
+
+use crate::evidence::{Evidence, MemoryCgroup, Process, Rlimits};
+use crate::report::Victim;
+use crate::text::Text;
+use crate::tools::{Phase, Sign, Tool, sign_of};
+
+/// A descendant that died longer than this before the end does not explain the end.
+const AFTERMATH_MS: u64 = 5000;
+
+/// Programs that often replace themselves with the real one, which the run is then named after.
+const LAUNCHERS: &[&str] = &["env", "sh", "bash", "dash", "nice", "ionice", "nohup", "stdbuf", "taskset", "prlimit"];
+
+/// A memory limit, and whose it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Limit {
+    pub bytes: Option<u64>,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Own,
+    Ancestor,
+    Host,
+    /// An ancestor or the host: the counters that can be seen do not tell which.
+    Outer,
+    Guard,
+}
+
+impl Scope {
+    pub fn code(self) -> &'static str {
+        match self {
+            Scope::Own => "own",
+            Scope::Ancestor => "ancestor",
+            Scope::Host => "host",
+            Scope::Outer => "outer",
+            Scope::Guard => "guard",
+        }
+    }
+
+    /// The scope of a limit that is `depth` levels above the run's cgroup.
+    pub fn at_depth(depth: usize) -> Scope {
+        if depth == 0 { Scope::Own } else { Scope::Ancestor }
+    }
+}
+
+pub(crate) struct Case<'a> {
+    pub evidence: &'a Evidence,
+    /// The tightest memory limit.
+    pub limit: Option<Limit>,
+    /// The best figure for the tree's peak, and its source.
+    pub peak: Option<(u64, &'static str)>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(evidence: &'a Evidence) -> Case<'a> {
+        Case { evidence, limit: tightest_limit(evidence), peak: best_peak(evidence) }
+    }
+
+    pub fn cgroup(&self) -> Option<&'a MemoryCgroup> {
+        self.evidence.cgroup.as_ref()
+    }
+
+    pub fn limit_bytes(&self) -> Option<u64> {
+        self.limit?.bytes
+    }
+
+    /// With no cgroup to read, "not its own limit" only means that no limit was seen.
+    pub fn is_unseen(&self, limit: Limit) -> bool {
+        limit.scope == Scope::Outer && self.cgroup().is_none()
+    }
+
+    pub fn peak_bytes(&self) -> Option<u64> {
+        self.peak.map(|(bytes, _)| bytes)
+    }
+
+    /// What counted against the tightest limit when last seen, neighbours included.
+    pub fn used_of_limit(&self) -> Option<(u64, u64)> {
+        let limit = self.limit?;
+        let tree = self.evidence.memory.timeline.last().map(|sample| sample.bytes);
+        let cgroup = self.cgroup().and_then(|cgroup| cgroup.held_bytes).filter(|_| limit.scope != Scope::Guard);
+        Some((cgroup.max(tree)?, limit.bytes?))
+    }
+
+    pub fn throttled_ratio(&self) -> Option<f64> {
+        let cpu = &self.evidence.cpu;
+        let periods = cpu.periods.filter(|periods| *periods > 0)?;
+        Some((cpu.throttled_periods? as f64 / periods as f64).min(1.0))
+    }
+
+    /// What to call the whole run: `pip`, or a container's name.
+    pub fn name(&self) -> String {
+        let evidence = self.evidence;
+        let is_launcher = evidence.command.program().is_some_and(|program| LAUNCHERS.contains(&program));
+        let launched = evidence.root().map(|root| &root.command).filter(|command| is_launcher && !command.is_empty());
+        let command = launched.unwrap_or(&evidence.command);
+        let tool = Tool::run_by(command).filter(|tool| tool.names_itself()).map(|tool| tool.name);
+        let program = tool.or(command.program()).or(evidence.root().map(|root| root.name.as_str()));
+        evidence.subject.as_deref().or(program).unwrap_or("the process").to_owned()
+    }
+
+    /// What to call one process: `pip`, or `cc1plus under pip`. With none, the whole run.
+    pub fn name_of(&self, process: Option<&Process>) -> String {
+        match process {
+            Some(process) if self.evidence.subject.is_some() => format!("{} in {}", process.name, self.name()),
+            Some(process) if Some(process.pid) != self.evidence.pid => {
+                format!("{} under {}", process.name, self.name())
+            }
+            _ => self.name(),
+        }
+    }
+
+    /// `process` as the victim, or else the command's own process, from whatever is known of it.
+    pub fn victim(&self, process: Option<&Process>) -> Option<Victim> {
+        let evidence = self.evidence;
+        let from_command = || {
+            let name = Text::line(evidence.command.program()?);
+            Some(Victim {
+                pid: evidence.pid,
+                signal: evidence.exit_signal,
+                name: Some(name),
+                command: evidence.command.clone(),
+            })
+        };
+        process.or(evidence.root()).map(Victim::from).or_else(from_command)
+    }
+
+    /// The descendants that ended shortly before the run did, the latest first.
+    pub fn last_deaths(&self) -> Vec<&'a Process> {
+        let evidence = self.evidence;
+        let end = evidence.elapsed_ms.unwrap_or(0);
+        let died_lately =
+            |process: &&Process| process.gone_ms.is_some_and(|gone| end.saturating_sub(gone) <= AFTERMATH_MS);
+        let mut deaths: Vec<&Process> =
+            evidence.processes.iter().filter(|process| Some(process.pid) != evidence.pid).filter(died_lately).collect();
+        deaths.sort_by_key(|process| std::cmp::Reverse(process.gone_ms));
+        deaths
+    }
+
+    /// Whether the run failed with a death by `signal`, and the process if that is known:
+    /// the command itself, or a descendant shortly before it.
+    pub fn ended_by(&self, signal: i32) -> Option<Option<&'a Process>> {
+        if self.evidence.exit_signal == Some(signal) {
+            return Some(self.evidence.root());
+        }
+        let seen = self.last_deaths().into_iter().find(|process| process.signal == Some(signal));
+        let passed_on = self.evidence.exit_code == Some(128 + signal);
+        (passed_on || (seen.is_some() && self.failed_by_itself())).then_some(seen)
+    }
+
+    /// Whether it failed of its own accord. After a signal from outside, what it printed earlier is no cause.
+    pub fn failed_by_itself(&self) -> bool {
+        let evidence = self.evidence;
+        evidence.failed() && evidence.stop.is_none() && evidence.exit_signal.is_none_or(super::crash::is_crash_signal)
+    }
+
+    /// The latest line of output that shows `sign`. A run that did not fail by itself has none.
+    pub fn said(&self, sign: Sign) -> Option<&'a str> {
+        let lines = self.evidence.output.notable.iter().rev().filter(|_| self.failed_by_itself());
+        lines.map(Text::as_str).find(|line| sign_of(line) == Some(sign))
+    }
+
+    /// The tightest value of one resource limit in the tree: a script may lower it for its children.
+    pub fn rlimit(&self, pick: impl Fn(&Rlimits) -> Option<u64>) -> Option<u64> {
+        let all = self.evidence.processes.iter().map(|process| &process.rlimits).chain([&self.evidence.rlimits]);
+        all.filter_map(pick).min()
+    }
+
+    /// The tools at work, from the command down to `process`, or down to every known process.
+    pub fn tools(&self, process: Option<&Process>) -> Vec<&'static Tool> {
+        let evidence = self.evidence;
+        let parent = |child: &&Process| evidence.process(child.parent_pid?);
+        let line: Vec<&Process> = match process {
+            // The bound guards against a loop in stored evidence.
+            Some(process) => std::iter::successors(Some(process), parent).take(32).collect(),
+            None => evidence.processes.iter().rev().collect(),
+        };
+        let below = line
+            .iter()
+            .rev()
+            .filter_map(|process| Tool::run_by(&process.command).or_else(|| Tool::named(&process.name)));
+        Tool::run_by(&evidence.command).into_iter().chain(below).collect()
+    }
+
+    /// The stage that the outermost known tool had reached.
+    pub fn phase(&self) -> Option<&'static Phase> {
+        let latest = |tool: &Tool| self.evidence.output.notable.iter().rev().find_map(|line| tool.phase_of(line));
+        self.tools(None).into_iter().find_map(latest)
+    }
+
+    /// The same as part of a sentence: ` while building a wheel`.
+    pub fn during(&self) -> String {
+        self.phase().map(|phase| format!(" while {}", phase.doing)).unwrap_or_default()
+    }
+}
+
+fn tightest_limit(evidence: &Evidence) -> Option<Limit> {
+    let levels = evidence.cgroup.iter().flat_map(|cgroup| cgroup.levels.iter().enumerate());
+    levels
+        .filter_map(|(depth, level)| Some((level.limit_bytes?, Scope::at_depth(depth))))
+        .chain(evidence.memory.budget_bytes.map(|bytes| (bytes, Scope::Guard)))
+        .min_by_key(|(bytes, _)| *bytes)
+        .map(|(bytes, scope)| Limit { bytes: Some(bytes), scope })
+}
+
+/// Each figure is a lower bound, so the highest is the best. A kernel figure that comes close to the
+/// sampled one vouches for it, and is named as the source.
+fn best_peak(evidence: &Evidence) -> Option<(u64, &'static str)> {
+    let memory = &evidence.memory;
+    let figures = [
+        (memory.cgroup_peak_bytes, "cgroup"),
+        (memory.high_water_bytes, "rusage"),
+        (memory.sampled_peak_bytes, "sampled"),
+    ];
+    let best = figures.iter().filter_map(|(bytes, _)| *bytes).max().filter(|best| *best > 0)?;
+    let (_, source) = figures.iter().find(|(bytes, _)| bytes.is_some_and(|bytes| bytes >= best - best / 20))?;
+    // RSS is counted in batches, and processes are read one after another, so it can add up to a little too much.
+    let limits = evidence.cgroup.iter().flat_map(|cgroup| &cgroup.levels).filter_map(|level| level.limit_bytes);
+    Some((limits.filter(|limit| *limit >= best - best / 10).fold(best, u64::min), source))
+}

@@ -1,0 +1,199 @@
+//! Deaths by a signal that no limit explains: crashes, seccomp, and signals from outside.
+
+use super::case::Case;
+use super::start::last_provider;
+use super::verdict::{Verdict, confirmed_if};
+use crate::evidence::{Process, ReceivedSignal, Source};
+use crate::report::{Cause, Confidence, Victim};
+use crate::tools::Sign;
+use crate::units::{duration, signal_name};
+
+/// Whether a process brings this signal on itself.
+pub(super) fn is_crash_signal(signal: i32) -> bool {
+    matches!(signal, libc::SIGSEGV | libc::SIGILL | libc::SIGBUS | libc::SIGFPE | libc::SIGABRT | libc::SIGTRAP)
+}
+
+pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
+    let evidence = case.evidence;
+    if let Some(signal) = evidence.exit_signal {
+        return Some(by_signal(case, &case.name_of(evidence.root()), signal, true).victim(case.victim(None)));
+    }
+    // A program that handles the signal exits with 128+n, or with any code soon after.
+    let asks_to_end = |received: &&ReceivedSignal| {
+        matches!(received.signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
+    };
+    let received = evidence.signals.iter().rev().find(asks_to_end)?;
+    let code = evidence.exit_code?;
+    let later = evidence.elapsed_ms?.saturating_sub(received.at_ms);
+    let passed_on = code == 128 + received.signal;
+    if !passed_on && (later > 30_000 || received.signal == libc::SIGHUP) {
+        return None;
+    }
+    let summary = format!(
+        "{} was told to stop by {} {}, and exited with code {code}",
+        case.name(),
+        signal_name(received.signal),
+        sender(received)
+    );
+    Some(
+        Verdict::new(Cause::EXTERNAL_SIGNAL, confirmed_if(passed_on), summary)
+            .victim(case.victim(None))
+            .because(format!("it ended {} after the signal", duration(later))),
+    )
+}
+
+pub(super) fn signal_to_descendant(case: &Case<'_>) -> Option<Verdict> {
+    // A plugin that panicked is killed afterwards by its host.
+    let code = case.evidence.exit_code.filter(|_| case.said(Sign::GoPanic).is_none())?;
+    // A tool ends its own helpers, as Terraform does its plugins, so a death alone explains nothing.
+    let explains = |process: &&Process| {
+        let Some(signal) = process.signal else { return false };
+        let complaints: &[Sign] = match signal {
+            libc::SIGKILL => &[Sign::WorkerKilled, Sign::Killed, Sign::PluginLost],
+            _ if is_crash_signal(signal) => &[Sign::Crashed, Sign::PluginLost],
+            libc::SIGPIPE => &[],
+            _ => &[Sign::PluginLost],
+        };
+        code == 128 + signal || complaints.iter().any(|sign| case.said(*sign).is_some())
+    };
+    if let Some(process) = case.last_deaths().into_iter().find(explains) {
+        let signal = process.signal?;
+        return Some(
+            by_signal(case, &case.name_of(Some(process)), signal, code == 128 + signal).victim(Some(process.into())),
+        );
+    }
+    let line = case.said(Sign::PluginLost)?;
+    let (provider, name) = last_provider(case);
+    Some(
+        Verdict::new(
+            Cause::UNKNOWN,
+            Confidence::Unknown,
+            format!("{name} went away while it was in use, and how it ended was not seen"),
+        )
+        .victim(provider.map(Victim::from))
+        .because_it_said(line)
+        .because_of(super::oom::ruled_out(case))
+        .advise("Put the provider behind `whykilled shim`, which sees its exit status and its stderr."),
+    )
+}
+
+/// A crash that only the output or the exit code tells of.
+pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
+    let evidence = case.evidence;
+    let in_plugin = case.said(Sign::PluginLost).is_some();
+    // Go exits 2 after a panic, which `go run` prints. A test runner that reports one exits 1.
+    let exited_2 =
+        evidence.exit_code.is_none_or(|code| code == 2) || evidence.output.last_line() == Some("exit status 2");
+    if let Some(line) = case.said(Sign::GoPanic).filter(|_| in_plugin || exited_2) {
+        let (provider, name) = if in_plugin { last_provider(case) } else { (None, case.name()) };
+        let aside = if line.contains("invalid memory address") {
+            " \"Invalid memory address\" means a nil pointer, not a lack of memory."
+        } else {
+            ""
+        };
+        return Some(
+            Verdict::new(Cause::CRASH, Confidence::Likely, format!("{name} crashed: {line}"))
+                .victim(case.victim(provider))
+                .advise(format!("This is a bug in a Go program: report it with the stack trace.{aside}")),
+        );
+    }
+    let signal =
+        evidence.exit_code?.checked_sub(128).filter(|signal| is_crash_signal(*signal) || *signal == libc::SIGSYS)?;
+    // Where the tree was watched and no such death was seen, the code alone is too little.
+    let could_be = evidence.pid.is_none()
+        || case.said(Sign::Crashed).is_some()
+        || case.last_deaths().iter().any(|process| process.exit_code.is_none());
+    could_be.then(|| {
+        by_signal(case, &format!("a process of {}", case.name()), signal, false)
+            .because(format!("exit code {} is 128 + {signal}", 128 + signal))
+    })
+}
+
+fn sender(received: &ReceivedSignal) -> String {
+    match (received.from_terminal, received.sender_pid, &received.sender_name) {
+        (true, ..) if received.signal == libc::SIGINT => "from the terminal (Ctrl-C)".to_owned(),
+        (true, ..) => "from the terminal".to_owned(),
+        (_, Some(pid), Some(name)) => format!("from {name} (pid {pid})"),
+        (_, Some(pid), None) => format!("from pid {pid}"),
+        _ => "from outside its container".to_owned(),
+    }
+}
+
+fn by_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> Verdict {
+    let confidence = confirmed_if(proven);
+    let signal_text = signal_name(signal);
+    if let Some(received) = case.evidence.signals.iter().rev().find(|received| received.signal == signal) {
+        return Verdict::new(
+            Cause::EXTERNAL_SIGNAL,
+            confidence,
+            format!("{name} was ended by {signal_text} {}", sender(received)),
+        )
+        .because(format!("the signal reached whykilled after {}", duration(received.at_ms)));
+    }
+    let crashed =
+        |how: &str| Verdict::new(Cause::CRASH, confidence, format!("{name} crashed with {signal_text}: {how}"));
+    match signal {
+        libc::SIGKILL => by_sigkill(case, name, proven),
+        libc::SIGSYS => Verdict::new(
+            Cause::SECCOMP,
+            confidence,
+            format!("{name} was killed with SIGSYS: a seccomp filter forbids one of its system calls"),
+        )
+        .advise(
+            "Find the call in the host's audit log (type=1326) or with `strace -f`. Allow it in the seccomp profile, \
+             or update the container runtime.",
+        ),
+        libc::SIGILL => crashed("an illegal instruction").advise(
+            "It may be built for a newer processor, with AVX for one. Use a build for this CPU; under emulation, a \
+             native image.",
+        ),
+        libc::SIGSEGV => crashed("a bad memory access, not a lack of memory")
+            .advise("This is a bug in the program or a native library, or a stack overflow."),
+        libc::SIGBUS => crashed("a bus error")
+            .advise("A mapped file was probably cut short or replaced while in use, or its file system is full."),
+        libc::SIGFPE => crashed("an arithmetic error"),
+        libc::SIGABRT | libc::SIGTRAP => crashed("it aborted"),
+        libc::SIGPIPE => Verdict::new(
+            Cause::EXTERNAL_SIGNAL,
+            confidence,
+            format!("{name} was ended by SIGPIPE: what it wrote to was closed"),
+        ),
+        _ => Verdict::new(
+            Cause::EXTERNAL_SIGNAL,
+            confidence,
+            format!("{name} was ended by {signal_text}, from a sender that was not seen"),
+        )
+        .because("the kernel's OOM killer sends only SIGKILL")
+        .advise_all((signal == libc::SIGTERM).then(|| {
+            "Look for a deadline or a shutdown in whatever manages it. earlyoom also sends SIGTERM, and logs it."
+                .to_owned()
+        })),
+    }
+}
+
+fn by_sigkill(case: &Case<'_>, name: &str, proven: bool) -> Verdict {
+    let evidence = case.evidence;
+    let Some(fact) = super::oom::ruled_out(case) else {
+        let how_to_settle = match evidence.source {
+            Source::Run | Source::Library => "`whykilled doctor` says how to make the OOM counter readable here.",
+            Source::Watch => "With the same uid and gid as the process, `whykilled watch` reads the counter.",
+            _ => "`whykilled run -- COMMAND` reads the counter that settles it.",
+        };
+        return Verdict::new(
+            Cause::UNKNOWN,
+            Confidence::Unknown,
+            format!("{name} was ended by SIGKILL, and nothing here shows who sent it"),
+        )
+        .because("no OOM kill counter could be read, so memory is neither shown nor ruled out")
+        .advise(format!("Look for \"Killed process\" in the host's kernel log (`dmesg`). {how_to_settle}"));
+    };
+    let undisputed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total == 0);
+    let born_ms = evidence.root().map_or(0, |root| root.first_seen_ms);
+    let age = evidence.elapsed_ms.map(|elapsed| duration(elapsed.saturating_sub(born_ms)));
+    let age = age.map(|age| format!(" (it came after about {age})")).unwrap_or_default();
+    let summary = format!("{name} was ended by SIGKILL from a process, not by the kernel's OOM killer");
+    Verdict::new(Cause::EXTERNAL_SIGNAL, confirmed_if(proven && undisputed), summary).because(fact).advise(format!(
+        "SIGKILL does not say who sent it. Look for a timeout in the caller or the CI job{age}, and for \
+         systemd-oomd or earlyoom in the journal."
+    ))
+}

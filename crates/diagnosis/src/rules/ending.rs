@@ -1,0 +1,109 @@
+//! The verdicts that remain when nothing killed the command: success, its own error, or no ending at all.
+
+use super::case::Case;
+use super::trend::is_climbing;
+use super::verdict::{Verdict, confirmed_if};
+use super::{memory_advice, oom, start};
+use crate::evidence::Ending;
+use crate::report::{Cause, Confidence};
+use crate::text::cut;
+use crate::tools::Sign;
+use crate::units::{duration, size};
+
+/// A run that was last seen above this share of its limit was probably killed for memory.
+pub(super) const NEAR_LIMIT: f64 = 0.85;
+
+/// A checkpoint lags behind a run that is still allocating, most of all on a busy node.
+const NEAR_LIMIT_IF_CLIMBING: f64 = 0.7;
+
+pub(super) fn without_failure(case: &Case<'_>) -> Verdict {
+    let name = case.name();
+    match case.evidence.ending {
+        Ending::Ended if case.evidence.exit_code == Some(0) => {
+            Verdict::new(Cause::OK, Confidence::Confirmed, format!("{name} finished with exit code 0"))
+        }
+        Ending::Running => Verdict::new(Cause::OK, Confidence::Confirmed, format!("{name} is running")),
+        Ending::CutOff => cut_off(case),
+        _ => Verdict::new(Cause::UNKNOWN, Confidence::Unknown, format!("how {name} ended was not seen"))
+            .because_of(oom::ruled_out(case)),
+    }
+}
+
+fn cut_off(case: &Case<'_>) -> Verdict {
+    let evidence = case.evidence;
+    let name = case.name();
+    let share = if is_climbing(&evidence.memory.timeline) { NEAR_LIMIT_IF_CLIMBING } else { NEAR_LIMIT };
+    let near = case.used_of_limit().filter(|(used, limit)| *used as f64 >= *limit as f64 * share);
+    if near.is_none() {
+        if let Some(verdict) = start::shim_missed_handshake(case) {
+            return verdict;
+        }
+        if evidence.plugin.as_ref().is_some_and(|plugin| plugin.handshake_seen) {
+            let summary = format!(
+                "{name} was running normally when last seen; Terraform ends a plugin and its shim with SIGKILL"
+            );
+            return Verdict::new(Cause::OK, Confidence::Likely, summary);
+        }
+    }
+    let after = evidence.elapsed_ms.map(|elapsed| format!(", {} into the run", duration(elapsed))).unwrap_or_default();
+    let at = evidence.observed_at.as_ref().map(|time| format!(" at {time}")).unwrap_or_default();
+    let seen = format!("last seen{at}{after}");
+    match near.zip(case.limit) {
+        Some(((used, limit_bytes), limit)) => {
+            let summary = format!(
+                "{name} was cut off, probably for memory: it was last seen with {} of a {} limit in use",
+                size(used),
+                size(limit_bytes)
+            );
+            Verdict::new(Cause::INTERRUPTED, Confidence::Likely, summary)
+                .because(seen)
+                .advise_all(memory_advice::after_kill(case, limit, None))
+        }
+        None => Verdict::new(
+            Cause::INTERRUPTED,
+            Confidence::Unknown,
+            format!("{name} was cut off together with whykilled, and no ending was seen"),
+        )
+        .because(seen)
+        .because_of(
+            case.used_of_limit()
+                .map(|(used, limit)| format!("it was not near its limit then: {} of {}", size(used), size(limit))),
+        )
+        .advise(
+            "Something ended both at once: a stop of the container or the machine, or SIGKILL. For a pod, \
+                 `kubectl whykilled pod NAME` tells which.",
+        ),
+    }
+}
+
+pub(super) fn own_failure(case: &Case<'_>) -> Verdict {
+    let evidence = case.evidence;
+    let name = case.name();
+    let kill_line = case.said(Sign::Killed).or(case.said(Sign::WorkerKilled));
+    let hints_at_kill = evidence.exit_code == Some(128 + libc::SIGKILL) || kill_line.is_some();
+    let with_code = evidence.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
+    if hints_at_kill && evidence.oom_kills.is_none() {
+        let summary =
+            format!("{name} failed{with_code} after what looks like a SIGKILL, and nothing here shows who sent it");
+        return Verdict::new(Cause::UNKNOWN, Confidence::Unknown, summary)
+            .victim(case.victim(None))
+            .because_it_said(kill_line)
+            .because("the OOM killer, a timeout and `kill -9` all look the same without the kernel's counters")
+            .advise(
+                "Run it as `whykilled run -- COMMAND` where its cgroup can be read, or look for \"Killed process\" in \
+                 the host's kernel log.",
+            );
+    }
+    let said = evidence.output.error_line().map(|line| format!(": {}", cut(line, 240))).unwrap_or_default();
+    let confidence = confirmed_if(!hints_at_kill && evidence.exit_code.is_some());
+    let verdict = Verdict::new(Cause::PROGRAM_ERROR, confidence, format!("{name} failed{with_code}{said}"))
+        .victim(case.victim(None));
+    if hints_at_kill {
+        return verdict.because_of(oom::ruled_out(case)).advise(
+            "This is how a program passes on a SIGKILL of its child, and no such kill was seen here. If it runs its \
+             work in another container or on another machine, look there.",
+        );
+    }
+    let no_kill = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total == 0);
+    verdict.because_of(no_kill.then(|| "it exited by itself: no OOM kill, and no sign that a limit was hit".to_owned()))
+}

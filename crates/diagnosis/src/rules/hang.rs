@@ -1,0 +1,110 @@
+//! Findings about runs that make no progress, and about what a run leaves behind.
+
+use super::Verdict;
+use super::case::Case;
+use crate::evidence::{Activity, Stall, Wait};
+use crate::report::{Cause, Confidence};
+use crate::units::{duration, percent};
+
+/// Below this share of a core, a process is waiting rather than working.
+const IDLE_CORES: f64 = 0.05;
+
+/// Each wait with its words and its remedy, in the order in which they tell most.
+#[rustfmt::skip]
+const WAITS: &[(Wait, &str, Option<&str>)] = &[
+    (Wait::Uninterruptible, "is blocked in the kernel", Some("Check the disk or network mount that it is using.")),
+    (Wait::Stopped, "is stopped", Some("It needs SIGCONT. A background job is stopped when it reads the terminal.")),
+    (Wait::Terminal, "is waiting for input from the terminal", Some(
+        "It is probably showing a prompt. Turn prompts off: PIP_NO_INPUT=1, GIT_TERMINAL_PROMPT=0, -input=false.")),
+    (Wait::FileLock, "is waiting for a file lock", Some("Another process holds the lock: `lslocks` shows which.")),
+    (Wait::Socket, "is waiting on a socket", Some(
+        "Check that the other end answers: a proxy, a registry or an agent. If it is D-Bus, it is probably a locked \
+         keyring: set PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring.")),
+    (Wait::PipeWrite, "is waiting to write to a full pipe", Some("Whatever should read its output is not reading.")),
+    (Wait::Sleep, "is sleeping on a timer", None),
+    (Wait::PipeRead, "is waiting to read from a pipe", None),
+    (Wait::Events, "is waiting for an event", None),
+    (Wait::Thread, "is waiting on a lock or another thread", None),
+    (Wait::Unknown, "is idle", None),
+    (Wait::Child, "is waiting for a child", None),
+];
+
+fn quiet_for(stall: &Stall) -> String {
+    stall.quiet_ms.map(|quiet| format!(", with no output for {}", duration(quiet))).unwrap_or_default()
+}
+
+/// A run that printed something lately is making progress, whatever it is doing this instant.
+fn silent_stall<'a>(case: &Case<'a>) -> Option<&'a Stall> {
+    case.evidence.stall.as_ref().filter(|stall| stall.quiet_ms.is_none_or(|quiet| quiet >= stall.window_ms))
+}
+
+pub(super) fn busy_loop(case: &Case<'_>) -> Option<Verdict> {
+    let stall = silent_stall(case)?;
+    // On a busy machine a spinning process gets only its share of a core, and is always ready to run.
+    let spins = |activity: &&Activity| {
+        activity.cores >= 0.8 || (activity.wait == Wait::Running && activity.cores >= IDLE_CORES)
+    };
+    let spinner = stall.activities.iter().find(spins)?;
+    if super::strain::memory_pressure(case).is_some()
+        || (spinner.cores < 0.8 && super::strain::cpu_throttled(case).is_some())
+    {
+        return None;
+    }
+    let summary = format!(
+        "{} (pid {}) is spinning or computing: it uses {} of a core{}",
+        spinner.name,
+        spinner.pid,
+        percent(spinner.cores),
+        quiet_for(stall)
+    );
+    Some(Verdict::new(Cause::BUSY_LOOP, Confidence::Likely, summary).advise(format!(
+        "If {} is not meant to be computing, take its stack: `py-spy dump`, `jstack`, or SIGQUIT for a Go program, \
+         which also ends it.",
+        spinner.name
+    )))
+}
+
+pub(super) fn stalled(case: &Case<'_>) -> Option<Verdict> {
+    let stall = silent_stall(case)?;
+    if stall.activities.iter().any(|activity| activity.cores >= IDLE_CORES)
+        || super::strain::memory_pressure(case).is_some()
+    {
+        return None;
+    }
+    let (activity, doing, advice) = WAITS.iter().find_map(|(wait, doing, advice)| {
+        Some((stall.activities.iter().find(|activity| activity.wait == *wait)?, doing, advice))
+    })?;
+    let target = activity.target.as_ref().map(|target| format!(" ({target})")).unwrap_or_default();
+    let summary = format!("{} (pid {}) {doing}{target}{}", activity.name, activity.pid, quiet_for(stall));
+    Some(Verdict::new(Cause::STALLED, Confidence::Confirmed, summary).advise_all(advice.map(str::to_owned)))
+}
+
+pub(super) fn leaked_processes(case: &Case<'_>) -> Option<Verdict> {
+    let leftovers = &case.evidence.leftovers;
+    let count = Some(leftovers.running_count).filter(|count| *count > 0)?;
+    let names: Vec<String> =
+        leftovers.running.iter().map(|process| format!("{} (pid {})", process.name, process.pid)).collect();
+    let more = if names.len() < count as usize { " and others" } else { "" };
+    let processes = if count == 1 { "process" } else { "processes" };
+    let summary = format!("{} left {count} {processes} running: {}{more}", case.name(), names.join(", "));
+    Some(Verdict::new(Cause::LEAKED_PROCESSES, Confidence::Confirmed, summary))
+}
+
+pub(super) fn zombies(case: &Case<'_>) -> Option<Verdict> {
+    /// A shell or a build tool often collects a few children late.
+    const TOO_MANY: u32 = 5;
+    let leftovers = &case.evidence.leftovers;
+    let count = Some(leftovers.zombie_count).filter(|count| *count >= TOO_MANY)?;
+    let parent = leftovers.zombie_parent.as_ref();
+    let by = parent.map(|parent| format!(" by {} (pid {})", parent.name, parent.pid)).unwrap_or_default();
+    let summary = format!("{count} zombies were not collected{by}, and each counts against the limit on tasks");
+    let advice = match parent {
+        Some(parent) if parent.pid == 1 => {
+            "A container's first process must collect orphans: start it as `whykilled run -- COMMAND`, or under an init."
+        }
+        _ => {
+            "Their parent has to wait for its children. That is a bug in it, and a higher limit only delays the failure."
+        }
+    };
+    Some(Verdict::new(Cause::ZOMBIES, Confidence::Confirmed, summary).advise(advice))
+}

@@ -1,0 +1,126 @@
+//! Memory limits that a program runs into by itself, with no kill: a runtime's heap, or address space.
+
+use super::case::Case;
+use super::memory_advice::{limit_setting, next_limit};
+use super::verdict::{Verdict, confirmed_if};
+use crate::evidence::Process;
+use crate::report::{Cause, Confidence};
+use crate::tools::{Sign, Tool};
+use crate::units::{MIB, quantity, round_up, size};
+
+/// A runtime needs about a quarter of its memory for things other than the heap.
+fn heap_that_fits(limit: u64) -> u64 {
+    limit / 4 * 3
+}
+
+pub(super) fn heap_limit(case: &Case<'_>) -> Option<Verdict> {
+    let runtimes = [(Sign::NodeHeap, "node", "JavaScript"), (Sign::JavaHeap, "java", "Java")];
+    let (line, runtime, language) =
+        runtimes.iter().find_map(|(sign, runtime, language)| Some((case.said(*sign)?, *runtime, *language)))?;
+    let aborted = case.ended_by(libc::SIGABRT);
+    let is_runtime = |process: &&Process| process.name.as_str() == runtime;
+    let largest = || {
+        case.evidence
+            .processes
+            .iter()
+            .filter(is_runtime)
+            .max_by_key(|process| (process.settings.heap_bytes.is_some(), process.peak_rss_bytes))
+    };
+    let process = aborted.flatten().filter(is_runtime).or_else(largest);
+    let heap = process.and_then(|process| process.settings.heap_bytes);
+
+    let of_size = heap.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
+    let summary = format!(
+        "{} filled its {language} heap{of_size}: that is its own limit, not the kernel's",
+        case.name_of(process)
+    );
+    let verdict = Verdict::new(Cause::HEAP_LIMIT, confirmed_if(aborted.is_some() && process.is_some()), summary)
+        .victim(case.victim(process))
+        .because_it_said(line);
+
+    let usual_setting = Tool::named(runtime)?.heap_advice?;
+    let setting = |bytes: u64| {
+        let in_use = process.and_then(|process| process.settings.heap_with(bytes));
+        in_use.unwrap_or_else(|| usual_setting.replace("{mib}", &(bytes / MIB).to_string()))
+    };
+    let Some(filled) = heap.or_else(|| process?.peak_rss_bytes) else {
+        let setting = case
+            .limit_bytes()
+            .map_or_else(|| usual_setting.replace("{mib}", "N"), |limit| setting(heap_that_fits(limit)));
+        return Some(verdict.advise(format!("Raise the heap to about three quarters of the memory limit: {setting}.")));
+    };
+    let wanted = round_up(filled.saturating_mul(2).max(256 * MIB));
+    let room = case.limit_bytes().or(case.evidence.host.memory_bytes).map_or(u64::MAX, heap_that_fits);
+    let too_tight = room < filled.saturating_add(filled / 4);
+    Some(verdict.advise(match case.limit {
+        Some(limit) if too_tight => format!(
+            "A larger heap does not fit in the memory limit. Raise {} to {}, and then set {}.",
+            limit_setting(case, limit.scope),
+            quantity(round_up((wanted / 3).saturating_mul(4))),
+            setting(wanted)
+        ),
+        None if too_tight => "A larger heap does not fit in this machine's memory.".to_owned(),
+        _ => format!("Raise the heap: {}. It was cut short, so it may need more.", setting(wanted.min(room))),
+    }))
+}
+
+pub(super) fn heap_above_limit(case: &Case<'_>) -> Option<Verdict> {
+    let limit = case.limit?;
+    let limit_bytes = limit.bytes?;
+    // Every process inherits GOMEMLIMIT, so it is pinned only on one that holds a good part of the memory.
+    let matters = |process: &&Process| {
+        process.settings.heap_setting.as_deref() != Some("GOMEMLIMIT")
+            || process.peak_rss_bytes.is_none_or(|peak| peak >= limit_bytes / 4)
+    };
+    let oversized = case
+        .evidence
+        .processes
+        .iter()
+        .filter(|process| process.settings.heap_bytes.is_some_and(|heap| heap >= limit_bytes));
+    let process = oversized.filter(matters).max_by_key(|process| process.peak_rss_bytes);
+    let in_spec = || Some((case.name(), &case.evidence.pod.as_ref()?.container.as_ref()?.settings));
+    let (name, settings) = process.map(|process| (process.name.to_string(), &process.settings)).or_else(in_spec)?;
+    let heap = settings.heap_bytes.filter(|heap| *heap >= limit_bytes)?;
+    let (current, lower) = (settings.heap_with(heap)?, settings.heap_with(heap_that_fits(limit_bytes))?);
+    let summary = format!(
+        "{name} runs with {current}, which is not below the {} limit, so its garbage collector sees no need to hold back",
+        size(limit_bytes)
+    );
+    let advice = format!(
+        "Lower the heap setting to {lower}. To keep it as it is, {} would have to be {}.",
+        limit_setting(case, limit.scope),
+        quantity(round_up((heap / 3).saturating_mul(4)).max(next_limit(limit_bytes)))
+    );
+    Some(
+        Verdict::new(
+            Cause::HEAP_ABOVE_LIMIT,
+            confirmed_if(process.is_some() && !current.starts_with("GOMEMLIMIT")),
+            summary,
+        )
+        .advise(advice),
+    )
+}
+
+pub(super) fn allocation_failed(case: &Case<'_>) -> Option<Verdict> {
+    let address_space =
+        case.rlimit(|limits| limits.address_space_bytes).map(|bytes| (bytes, "an address-space", "ulimit -v"));
+    let data = case.rlimit(|limits| limits.data_bytes).map(|bytes| (bytes, "a data", "ulimit -d"));
+    let ceiling = address_space.or(data);
+    // A thread's stack is address space too.
+    let no_thread = || case.said(Sign::CannotFork).filter(|_| ceiling.is_some() && super::limits::pids(case).is_none());
+    let line = case.said(Sign::AllocationFailed).or_else(no_thread)?;
+    let refused = format!("{} asked for memory and was refused", case.name());
+    let likely = |summary: String| Verdict::new(Cause::ALLOCATION_FAILED, Confidence::Likely, summary);
+    let verdict = match ceiling {
+        Some((bytes, kind, command)) => likely(format!("{refused}, under {kind} limit ({command}) of {}", size(bytes))).advise(format!(
+            "Lift it with `{command} unlimited`. It counts memory that is reserved and never used, of which Node, Go \
+             and the JVM reserve gigabytes. To cap real use, use a cgroup or `whykilled run --memory`."
+        )),
+        None if case.evidence.pid.is_none() => likely(refused).advise("Check `ulimit -v` where it runs. A cgroup limit kills; it does not refuse."),
+        None => likely(refused).because("no address-space limit was seen").advise(
+            "A cgroup limit kills; it does not refuse. Look for one request larger than the machine's memory, \
+             for vm.overcommit_memory=2, or for a limit that the program sets on itself.",
+        ),
+    };
+    Some(verdict.victim(case.victim(None)).because_it_said(line).unless_cause_is(&[Cause::HEAP_LIMIT]))
+}

@@ -1,0 +1,138 @@
+//! Limits on CPU time, file size, tasks and open files.
+
+use super::case::Case;
+use super::verdict::{Verdict, confirmed_if};
+use crate::evidence::Process;
+use crate::report::{Cause, Confidence};
+use crate::tools::Sign;
+use crate::units::{duration, signal_name, size};
+
+/// A plain `ulimit -t` ends a process with SIGKILL, so only its CPU time tells it from `kill -9`.
+pub(super) fn cpu_time(case: &Case<'_>) -> Option<Verdict> {
+    let used_it_up = |process: &Process| {
+        let (Some(seconds), Some(used)) = (process.rlimits.cpu_seconds, process.cpu_ms) else { return false };
+        // A descendant ran on after its last sample, and the kernel counts in ticks.
+        let is_exact = Some(process.pid) == case.evidence.pid;
+        let unseen = if is_exact { 0 } else { process.gone_ms.unwrap_or(0).saturating_sub(process.last_seen_ms) };
+        let limit = seconds.saturating_mul(1000);
+        used.saturating_add(unseen.min(used)) >= limit - (limit / 10).min(500)
+    };
+    let by_kill = || {
+        let seen = case.ended_by(libc::SIGKILL)?;
+        let unseen =
+            || case.last_deaths().into_iter().find(|process| process.exit_code.is_none() && used_it_up(process));
+        seen.filter(|process| used_it_up(process)).or_else(unseen).map(Some)
+    };
+    let process = case.ended_by(libc::SIGXCPU).or_else(by_kill).filter(|_| case.evidence.stop.is_none())?;
+    let seconds =
+        process.map_or_else(|| case.rlimit(|limits| limits.cpu_seconds), |process| process.rlimits.cpu_seconds)?;
+    let summary = format!(
+        "{} was killed by the kernel: it used up its {seconds} s of CPU time (ulimit -t)",
+        case.name_of(process)
+    );
+    let seen = process.and_then(|process| Some((process.signal?, process.cpu_ms?)));
+    Some(
+        Verdict::new(Cause::CPU_TIME_LIMIT, confirmed_if(seen.is_some()), summary)
+            .victim(case.victim(process))
+            .because_of(
+                seen.map(|(signal, used)| format!("{} after {} of CPU time", signal_name(signal), duration(used))),
+            )
+            .advise("Raise or lift the limit: `ulimit -t unlimited`, or LimitCPU= in a systemd unit."),
+    )
+}
+
+pub(super) fn file_size(case: &Case<'_>) -> Option<Verdict> {
+    // A file system's own maximum gives the same error, so without a limit this is not the cause.
+    let limit = case.rlimit(|limits| limits.file_size_bytes)?;
+    let signalled = case.ended_by(libc::SIGXFSZ);
+    let line = case.said(Sign::FileTooLarge);
+    if signalled.is_none() && line.is_none() {
+        return None;
+    }
+    let process = signalled.flatten();
+    let summary = format!("{} wrote a file past the size limit of {} (ulimit -f)", case.name_of(process), size(limit));
+    Some(
+        Verdict::new(Cause::FILE_SIZE_LIMIT, confirmed_if(process.is_some()), summary)
+            .victim(case.victim(process))
+            .because_of(signalled.map(|_| "the kernel sent SIGXFSZ".to_owned()))
+            .because_it_said(line)
+            .advise("Raise or lift the limit: `ulimit -f unlimited`, or LimitFSIZE= in a systemd unit."),
+    )
+}
+
+pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
+    /// Above this, `ulimit -u` is the distribution's default and not what a fork ran into.
+    const DELIBERATE: u64 = 2048;
+    let evidence = case.evidence;
+    let line = case.said(Sign::CannotFork);
+    let cgroup = evidence.pids.as_ref();
+    let refusals = cgroup.and_then(|pids| pids.refusals).filter(|count| *count > 0);
+    let refused = format!("{} could not start a process or a thread", case.name());
+    let verdict = if let Some((pids, count)) = cgroup.zip(refusals) {
+        // In a shared cgroup the refusal may have been a neighbour's.
+        let is_ours = pids.limit_is_ours || case.cgroup().is_some_and(|cgroup| cgroup.exclusive);
+        if line.is_none() && !(is_ours && (case.failed_by_itself() || !evidence.failed())) {
+            return None;
+        }
+        let of_tasks = pids.limit.map(|limit| format!(" of {limit} tasks")).unwrap_or_default();
+        let setting = match (pids.limit_is_ours, evidence.host.kubernetes) {
+            (true, _) => evidence.source.option("--pids"),
+            (false, true) => "the kubelet's podPidsLimit",
+            (false, false) => "pids.max (docker's --pids-limit, systemd's TasksMax=)",
+        };
+        let target = pids.limit.map(|limit| format!(" to {} or more", limit.saturating_mul(2))).unwrap_or_default();
+        Verdict::new(
+            Cause::PID_LIMIT,
+            Confidence::Confirmed,
+            format!("{refused}: its cgroup is at its limit{of_tasks} (pids.max)"),
+        )
+        .because(format!("pids.events: max +{count}"))
+        .advise(format!("Raise {setting}{target}, or run fewer jobs at once. Threads count too."))
+    } else if let Some(limit) = line.and(case.rlimit(|limits| limits.processes)).filter(|limit| *limit <= DELIBERATE) {
+        Verdict::new(
+            Cause::PID_LIMIT,
+            Confidence::Likely,
+            format!("{refused}: its user is limited to {limit} tasks (ulimit -u)"),
+        )
+        .advise(format!(
+            "Raise it with `ulimit -u {}`. It counts every thread of this user on the machine.",
+            2 * DELIBERATE
+        ))
+    } else if line.is_some() && evidence.pid.is_none() {
+        Verdict::new(Cause::PID_LIMIT, Confidence::Likely, refused)
+            .advise("Check pids.max and `ulimit -u` where it runs: `whykilled doctor` shows both.")
+    } else {
+        return None;
+    };
+    Some(verdict.victim(case.victim(None)).because_it_said(line))
+}
+
+pub(super) fn open_files(case: &Case<'_>) -> Option<Verdict> {
+    // npm exits with the negated errno, and may have no descriptor left to say more with.
+    let by_code =
+        case.evidence.exit_code == Some(256 - libc::EMFILE) && case.tools(None).iter().any(|tool| tool.name == "npm");
+    let line = case.said(Sign::TooManyFiles);
+    if line.is_none() && !by_code {
+        return None;
+    }
+    let limit = case.rlimit(|limits| limits.open_files);
+    let advice = match limit {
+        Some(65_536..) => "That limit is already high, so look for a leak of descriptors.".to_owned(),
+        _ => format!(
+            "Raise it with `ulimit -n {}` (docker's --ulimit nofile=, systemd's LimitNOFILE=).",
+            limit.map_or(8192, |limit| (limit * 4).max(4096))
+        ),
+    };
+    let count = limit.map_or_else(|| "on".to_owned(), |limit| format!("of {limit}"));
+    Some(
+        Verdict::new(
+            Cause::OPEN_FILE_LIMIT,
+            Confidence::Likely,
+            format!("{} reached its limit {count} open files (ulimit -n)", case.name()),
+        )
+        .victim(case.victim(None))
+        .because_of(by_code.then(|| "npm's exit code 232 is EMFILE".to_owned()))
+        .because_it_said(line)
+        .advise(advice),
+    )
+}

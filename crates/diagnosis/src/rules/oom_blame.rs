@@ -1,0 +1,186 @@
+//! Decides whether an OOM kill struck this run, and which of its processes.
+//!
+//! A counter in a shared cgroup says only that somebody died. It is ours if a process of ours died at
+//! that moment, by SIGKILL or in a way not seen, and nothing larger next door died with it.
+
+use super::case::Case;
+use crate::evidence::{CounterRise, OomRecord, Process, Source};
+use crate::tools::Sign;
+use crate::units::MIB;
+
+/// A process that was killed can still be seen alive for a moment, longer under a CPU limit.
+const DYING_MS: u64 = 500;
+const LINGERING_MS: u64 = 5000;
+
+/// Nothing wakes us when a neighbour dies, so that can be noticed this much later.
+const NOTICING_MS: u64 = 10_000;
+
+pub(super) struct Blame<'a> {
+    pub process: Option<&'a Process>,
+    pub record: Option<&'a OomRecord>,
+    /// Whether nothing else could have looked the same.
+    pub proven: bool,
+}
+
+pub(super) fn blame<'a>(case: &Case<'a>) -> Option<Blame<'a>> {
+    let evidence = case.evidence;
+    let records = evidence.kernel_log.as_ref().map_or(&[][..], |log| &log.kills);
+    if was_unwatched(case) {
+        return by_status_alone(case, records);
+    }
+    // An earlier kill in a pod does not explain how this run of its container ended.
+    let is_earlier = evidence.pod.is_some() && !super::pod::may_be_logged_kill(case);
+    if evidence.processes.is_empty() && evidence.pid.is_none() && !records.is_empty() && !is_earlier {
+        // A saved log or a pod: whoever collected the evidence has chosen the records that belong to it.
+        return Some(Blame { process: None, record: records.last(), proven: true });
+    }
+    if let Some(named) = named_in_log(case, records) {
+        return Some(named);
+    }
+    let kills = evidence.oom_kills.as_ref().filter(|kills| kills.total > 0)?;
+    let exclusive = case.cgroup().is_some_and(|cgroup| cgroup.exclusive);
+    let struck = kills.rises.iter().rev().find_map(|rise| died_at(case, rise, exclusive));
+    if exclusive {
+        return Some(Blame { process: struck, record: None, proven: true });
+    }
+    let log_names_others = evidence.kernel_log.as_ref().is_some_and(|log| {
+        let names_unseen = |record: &OomRecord| is_unseen_spike(case, record.victim.held_bytes);
+        log.same_pids && log.kills.len() as u64 >= kills.total && !log.kills.iter().any(names_unseen)
+    });
+    if log_names_others {
+        return None;
+    }
+    match struck {
+        Some(process) => {
+            // With over half the limit it was the kernel's choice, and had it exited there would have been room.
+            let was_largest = process.held_bytes.zip(case.limit_bytes()).is_some_and(|(held, limit)| held > limit / 2);
+            let sure_of_death =
+                process.signal == Some(libc::SIGKILL) || evidence.exit_code == Some(128 + libc::SIGKILL) || was_largest;
+            Some(Blame {
+                process: Some(process),
+                record: None,
+                proven: sure_of_death && is_substantial(case, tree_weight(case)) && !has_larger_neighbour(case),
+            })
+        }
+        None => is_unseen_spike(case, None).then_some(Blame { process: None, record: None, proven: false }),
+    }
+}
+
+/// Whether the library's caller spawned the command for itself, so that none of its processes was seen.
+pub(super) fn was_unwatched(case: &Case<'_>) -> bool {
+    case.evidence.source == Source::Library && case.evidence.processes.is_empty()
+}
+
+/// A counter that rose some time during the run, and a death that looks like a SIGKILL, may be two events.
+/// Only the command's pid in the kernel log proves that they are one.
+fn by_status_alone<'a>(case: &Case<'a>, records: &'a [OomRecord]) -> Option<Blame<'a>> {
+    let evidence = case.evidence;
+    let kills = evidence.oom_kills.as_ref().filter(|kills| kills.total > 0)?;
+    let likely = Blame { process: None, record: None, proven: false };
+    if evidence.exit_signal != Some(libc::SIGKILL) {
+        let passed_on = evidence.exit_code == Some(128 + libc::SIGKILL)
+            || case.said(Sign::Killed).or(case.said(Sign::WorkerKilled)).is_some();
+        return passed_on.then_some(likely);
+    }
+    let Some(pid) = evidence.pid.filter(|_| evidence.kernel_log.as_ref().is_some_and(|log| log.same_pids)) else {
+        return Some(likely);
+    };
+    let names_it =
+        |record: &&OomRecord| record.victim.pid == pid || record.bystanders.iter().any(|task| task.pid == pid);
+    match records.iter().rfind(names_it) {
+        Some(record) => Some(Blame { process: None, record: Some(record), proven: true }),
+        None => ((records.len() as u64) < kills.total).then_some(likely),
+    }
+}
+
+/// The kernel log settles it where its pids are ours.
+fn named_in_log<'a>(case: &Case<'a>, records: &'a [OomRecord]) -> Option<Blame<'a>> {
+    case.evidence.kernel_log.as_ref().filter(|log| log.same_pids)?;
+    records.iter().rev().find_map(|record| {
+        let mut tasks = std::iter::once(&record.victim).chain(&record.bystanders);
+        let process = tasks.find_map(|task| case.evidence.process(task.pid))?;
+        Some(Blame { process: Some(process), record: Some(record), proven: true })
+    })
+}
+
+fn weight(process: &Process) -> u64 {
+    process.held_bytes.max(process.peak_rss_bytes).unwrap_or(0)
+}
+
+/// The most that the run can have put into its cgroup: its own peak and files on tmpfs.
+fn tree_weight(case: &Case<'_>) -> u64 {
+    let tmpfs = case.cgroup().and_then(|cgroup| cgroup.tmpfs_bytes).unwrap_or(0);
+    case.peak_bytes().unwrap_or(0).saturating_add(tmpfs)
+}
+
+/// The kernel takes the largest process, so beside a larger one ours is in doubt, even if that one lived.
+fn has_larger_neighbour(case: &Case<'_>) -> bool {
+    let cgroup = case.cgroup().filter(|cgroup| !cgroup.kills_group);
+    let is_larger = |bytes: u64| bytes > tree_weight(case);
+    cgroup.is_some_and(|cgroup| cgroup.neighbours.iter().any(|other| other.gone_ms.is_none() && is_larger(other.bytes)))
+}
+
+fn is_substantial(case: &Case<'_>, bytes: u64) -> bool {
+    bytes >= case.limit_bytes().map_or(32 * MIB, |limit| (limit / 10).min(256 * MIB))
+}
+
+/// The process of ours that this rise of the counter is best explained by.
+fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&'a Process> {
+    let in_window = |last_seen: u64, gone: Option<u64>| {
+        gone.is_some_and(|gone| rise.after_ms <= gone) && last_seen <= rise.by_ms.saturating_add(DYING_MS)
+    };
+    let could_be_killed = |process: &&Process| {
+        let status_fits = process.exit_code.is_none() && process.signal.is_none_or(|signal| signal == libc::SIGKILL);
+        // The sidecar is not starved along with the container, so it can see a large victim linger for seconds.
+        let may_linger = exclusive
+            && case.evidence.source == Source::Watch
+            && process.first_seen_ms <= rise.by_ms
+            && is_substantial(case, weight(process));
+        let last_seen_ms = process.last_seen_ms.saturating_sub(if may_linger { LINGERING_MS } else { 0 });
+        status_fits && in_window(last_seen_ms, process.gone_ms)
+    };
+    // In a group kill everything dies of SIGKILL, and the kernel chose the largest.
+    let process = case.evidence.processes.iter().filter(could_be_killed).max_by_key(|process| {
+        let known_kill = process.signal.is_some();
+        (
+            known_kill || is_substantial(case, weight(process)),
+            process.held_bytes.unwrap_or(0).max(weight(process) / 2),
+            known_kill,
+        )
+    })?;
+    if exclusive {
+        return Some(process);
+    }
+
+    let neighbours = case.cgroup().map_or(&[][..], |cgroup| &cgroup.neighbours);
+    let near_rise = |gone: u64| in_window(gone.saturating_sub(NOTICING_MS), Some(gone));
+    let larger_deaths = neighbours
+        .iter()
+        .filter(|neighbour| neighbour.gone_ms.is_some_and(near_rise) && neighbour.bytes > weight(process));
+    if larger_deaths.count() as u64 >= rise.count && !case.cgroup().is_some_and(|cgroup| cgroup.kills_group) {
+        return None;
+    }
+    if process.signal.is_none() {
+        // Small helpers come and go all the time. Only a crowd or tmpfs makes a small process the kernel's choice.
+        let passed_on = case.evidence.exit_code == Some(128 + libc::SIGKILL);
+        let one_of_many = case.peak_bytes().is_some_and(|peak| weight(process) >= peak / 32) && case.evidence.failed();
+        let fits = is_substantial(case, process.held_bytes.unwrap_or(0))
+            || ((passed_on || one_of_many) && is_substantial(case, tree_weight(case)));
+        return fits.then_some(process);
+    }
+    // If what is left, plus all that we held, is far below the limit, then someone else's memory went too.
+    let left = case.cgroup().and_then(|cgroup| cgroup.held_after_bytes);
+    let adds_up = left
+        .zip(case.limit_bytes())
+        .is_some_and(|(left, limit)| left.saturating_add(tree_weight(case)) >= limit / 10 * 9);
+    (adds_up || is_substantial(case, tree_weight(case))).then_some(process)
+}
+
+/// Whether the kernel's high-water mark shows a huge process of ours that no sample caught.
+fn is_unseen_spike(case: &Case<'_>, logged_bytes: Option<u64>) -> bool {
+    let Some(spike) = case.evidence.memory.largest_rss_bytes else { return false };
+    let was_seen = case.evidence.processes.iter().any(|process| weight(process) >= spike / 2);
+    let fills_limit = case.limit_bytes().is_some_and(|limit| spike >= limit / 4 * 3);
+    !was_seen
+        && logged_bytes.map_or(fills_limit, |logged| is_substantial(case, spike) && logged.abs_diff(spike) < spike / 10)
+}

@@ -1,0 +1,152 @@
+//! Pods and containers: what Kubernetes or Docker says of an ending, weighed against the other rules.
+
+mod ending;
+mod memory;
+mod note;
+mod obstacles;
+mod probes;
+mod removal;
+
+pub use obstacles::{cannot_heal, cause_of_waiting};
+pub(super) use removal::rollout;
+
+use super::case::Case;
+use super::verdict::Verdict;
+use crate::evidence::{Container, ContainerRun, Pod, PodEvent, Reason};
+use crate::report::{Cause, Confidence};
+use crate::text::cut;
+use crate::units::{cores, duration};
+
+/// A CPU limit up to this slows a start enough to be worth a word.
+const SMALL_CPU_LIMIT: f64 = 0.25;
+
+/// A case that has a pod.
+struct PodCase<'a> {
+    case: &'a Case<'a>,
+    pod: &'a Pod,
+    name: String,
+}
+
+impl<'a> PodCase<'a> {
+    fn new(case: &'a Case<'a>) -> Option<PodCase<'a>> {
+        Some(PodCase { case, pod: case.evidence.pod.as_deref()?, name: case.name() })
+    }
+
+    fn container(&self) -> Option<&'a Container> {
+        self.pod.container.as_ref()
+    }
+
+    fn run(&self) -> Option<&'a ContainerRun> {
+        self.container()?.last_run.as_ref()
+    }
+
+    fn waiting(&self) -> Option<&'a Reason> {
+        self.container()?.waiting.as_ref()
+    }
+
+    /// The latest first.
+    fn events(&self) -> impl Iterator<Item = &'a PodEvent> + use<'a> {
+        self.pod.events.iter().flatten().rev()
+    }
+
+    /// The latest Event of this reason whose message starts with `start`.
+    fn event(&self, code: &str, start: &str) -> Option<&'a PodEvent> {
+        self.events().find(|event| event.reason.code.as_str() == code && event.reason.message.starts_with(start))
+    }
+}
+
+/// A fact that quotes Kubernetes.
+fn quoted(source: &str, reason: &Reason) -> String {
+    let message = reason.message.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{source} {}{}{}", reason.code, if message.is_empty() { "" } else { ": " }, cut(&message, 1024))
+}
+
+/// The cause, where what is known of the pod settles it. Otherwise the rules for processes do.
+pub(super) fn cause(case: &Case<'_>) -> Option<Verdict> {
+    let rules = [
+        removal::removed,
+        memory::limit_too_small,
+        obstacles::waiting,
+        memory::killed,
+        obstacles::failed_start,
+        probes::by_event,
+        note::verdict,
+        note::last_seen_near_limit,
+        memory::killed_in_same_pod,
+        probes::by_timing,
+        obstacles::by_event,
+        ending::by_status,
+    ];
+    let pod = PodCase::new(case)?;
+    rules.iter().find_map(|rule| rule(&pod))
+}
+
+/// Adds what is worth knowing of any container, whichever rule gave the cause.
+pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdict {
+    let Some(pod) = PodCase::new(case) else { return verdict };
+    let evidence = case.evidence;
+    let mut facts = Vec::new();
+    if let Some(run) = pod.run() {
+        let code = evidence.exit_code.map(|code| format!("exit code {code}"));
+        let how: Vec<String> =
+            [run.reason.code.to_string()].into_iter().filter(|code| !code.is_empty()).chain(code).collect();
+        let lived = evidence.elapsed_ms.map(|lived| match lived {
+            0..1000 => ", within a second of its start".to_owned(),
+            _ => format!(", after {}", duration(lived)),
+        });
+        let at = evidence.observed_at.as_ref().map(|time| format!(" at {time}"));
+        let when = at.unwrap_or_default() + &lived.unwrap_or_default();
+        facts.extend((!how.is_empty()).then(|| format!("its last run ended{when}: {}", how.join(", "))));
+        if run.reason.code.is_empty() && verdict.cause == Cause::PROGRAM_ERROR {
+            // The reason was cut off, and OOMKilled comes with any exit code.
+            verdict.confidence = Confidence::Likely;
+        }
+    }
+    if let Some(container) = pod.container() {
+        let now = match &container.waiting {
+            _ if container.running => ", and is running now".to_owned(),
+            Some(waiting) if !waiting.code.is_empty() => format!(", and is now in {}", waiting.code),
+            _ => String::new(),
+        };
+        let restarts = container.restarts.filter(|restarts| *restarts > 0);
+        facts.extend(
+            restarts.map(|count| format!("it was restarted {count} time{}{now}", if count == 1 { "" } else { "s" })),
+        );
+    }
+    if [Cause::PROGRAM_ERROR, Cause::CRASH].contains(&verdict.cause) {
+        verdict.advice.extend(ending::where_its_log_is(&pod));
+    }
+    verdict.basis.splice(..0, facts);
+    verdict.basis.extend(note::history(&pod, &verdict));
+    verdict
+}
+
+pub(super) fn small_cpu_limit(case: &Case<'_>) -> Option<Verdict> {
+    let pod = PodCase::new(case)?;
+    let limit = case.evidence.cpu.limit_cores.filter(|limit| *limit <= SMALL_CPU_LIMIT && pod.run().is_some())?;
+    let summary =
+        format!("its CPU limit is only {}, which slows its start, its probes and any garbage collector", cores(limit));
+    let setting = if case.evidence.host.kubernetes { "resources.limits.cpu" } else { "--cpus" };
+    Some(
+        Verdict::new(Cause::CPU_THROTTLED, Confidence::Likely, summary)
+            .advise(format!("If it is slow to start or to answer, raise {setting} or remove it."))
+            .unless_cause_is(&[Cause::OK, Cause::START_FAILED, Cause::IMAGE_PULL, Cause::CONFIG_ERROR, Cause::EVICTED]),
+    )
+}
+
+pub(super) fn earlier_oom_kill(case: &Case<'_>) -> Option<Verdict> {
+    let pod = PodCase::new(case)?;
+    let (confidence, summary) = if pod.container()?.earlier_reason.as_deref() == Some("OOMKilled") {
+        (Confidence::Confirmed, "the run before this one was OOMKilled".to_owned())
+    } else {
+        let record = case.evidence.kernel_log.as_ref()?.kills.last()?;
+        (Confidence::Confirmed, format!("the kernel log has an OOM kill of {} in this pod", record.victim.name))
+    };
+    Some(Verdict::new(Cause::OOM_KILL, confidence, summary).unless_cause_is(&[Cause::OOM_KILL]))
+}
+
+/// Whether the last run ended as the victim of a kernel record would have.
+pub(super) fn may_be_logged_kill(case: &Case<'_>) -> bool {
+    PodCase::new(case)
+        .is_some_and(|pod| pod.run().is_some_and(|run| run.named_by_kernel) || ending::got(&pod, libc::SIGKILL))
+}

@@ -1,0 +1,75 @@
+//! What whykilled itself wrote into the termination message. A note says nothing of what came after it,
+//! so it counts only if it is close to the container's end.
+
+use super::PodCase;
+use crate::evidence::Note;
+use crate::report::{Cause, Confidence};
+use crate::rules::ending::NEAR_LIMIT;
+use crate::rules::memory_advice;
+use crate::rules::verdict::Verdict;
+use crate::units::{duration, parse_size};
+
+/// Both times are given to the second, and a runtime takes a moment to see an exit.
+const CLOSE_MS: u64 = 10_000;
+
+fn note<'a>(pod: &PodCase<'a>) -> Option<&'a Note> {
+    pod.run()?.note.as_ref()
+}
+
+fn is_close(note: &&Note) -> bool {
+    note.before_end_ms.is_some_and(|before| before <= CLOSE_MS)
+}
+
+fn facts(note: &Note) -> impl Iterator<Item = String> {
+    note.facts.iter().map(|fact| format!("whykilled noted {fact}"))
+}
+
+/// The wrapper saw the end from inside, so it knows more than the status does.
+pub(super) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
+    let note = note(pod).filter(is_close)?;
+    let was_killed = pod.run()?.reason.code.as_str() == "OOMKilled";
+    // Who sent a signal is better seen from outside.
+    let says_why = |cause: &Cause| ![Cause::OK, Cause::UNKNOWN, Cause::EXTERNAL_SIGNAL].contains(cause);
+    let cause = note.cause.clone().filter(|cause| says_why(cause) && (was_killed || pod.case.evidence.failed()))?;
+    let confidence = note.confidence.unwrap_or(Confidence::Unknown);
+    let headline = note.headline.trim_end_matches(&format!(" ({confidence})"));
+    let confidence = if was_killed { Confidence::Confirmed } else { confidence };
+    Some(
+        Verdict::new(cause, confidence, format!("in {}, {headline}", pod.name))
+            .because_of(facts(note))
+            .advise_all(note.advice.as_ref().map(ToString::to_string)),
+    )
+}
+
+/// A SIGKILL just after a checkpoint that was near the limit.
+pub(super) fn last_seen_near_limit(pod: &PodCase<'_>) -> Option<Verdict> {
+    let note =
+        note(pod).filter(is_close).filter(|note| note.cause.is_none() && super::ending::got(pod, libc::SIGKILL))?;
+    let (used, limit) = note.headline.rsplit_once(" with ")?.1.strip_suffix(" limit in use")?.split_once(" of a ")?;
+    if (parse_size(used).ok()? as f64) < parse_size(limit).ok()? as f64 * NEAR_LIMIT {
+        return None;
+    }
+    let summary = format!("{} got SIGKILL just after it was seen with {used} of a {limit} limit in use", pod.name);
+    let advice = pod.case.limit.map(|limit| memory_advice::after_kill(pod.case, limit, None));
+    Some(
+        Verdict::new(Cause::OOM_KILL, Confidence::Likely, summary)
+            .because("the status does not say OOMKilled, but a runtime can lose that event")
+            .advise_all(advice.unwrap_or_default()),
+    )
+}
+
+/// The note as facts, if it did not become the verdict.
+pub(super) fn history(pod: &PodCase<'_>, chosen: &Verdict) -> Vec<String> {
+    let is_verdict = verdict(pod).is_some_and(|noted| noted.summary == chosen.summary);
+    let Some(note) = note(pod).filter(|_| !is_verdict) else { return Vec::new() };
+    let headline = &note.headline;
+    match note.before_end_ms {
+        Some(_) if is_close(&note) => {
+            [format!("just before the end, whykilled wrote: {headline}")].into_iter().chain(facts(note)).collect()
+        }
+        Some(before) => {
+            vec![format!("history, from {} before the end and so not its cause: {headline}", duration(before))]
+        }
+        None => vec![format!("history, from a time that cannot be placed: {headline}")],
+    }
+}

@@ -1,0 +1,70 @@
+//! Stops that whykilled made itself: the timeout and the two memory guards.
+
+use super::case::{Case, Limit, Scope};
+use super::{Verdict, memory_advice};
+use crate::evidence::{Ending, Stop, StopReason};
+use crate::report::{Cause, Confidence};
+use crate::units::{duration, signal_name, size};
+
+pub(super) fn stopped_by_us(case: &Case<'_>) -> Option<Verdict> {
+    let stop = case.evidence.stop.as_ref()?;
+    let verdict = match stop.reason {
+        StopReason::Timeout => timeout(case, stop),
+        StopReason::MemoryBudget | StopReason::SurroundingLimit => guard(case, stop),
+        StopReason::Cancelled => cancelled(case, stop),
+        StopReason::Unknown => return None,
+    };
+    Some(if case.evidence.ending == Ending::Unkillable {
+        verdict.because("it did not end after SIGKILL and was left behind").advise(
+            "A process that survives SIGKILL is frozen, or stuck in the kernel, most often on a network or FUSE \
+             mount. Check those; it ends when the kernel lets go of it.",
+        )
+    } else {
+        verdict
+    })
+}
+
+fn timeout(case: &Case<'_>, stop: &Stop) -> Verdict {
+    let allowed = duration(stop.timeout_ms.unwrap_or(stop.at_ms));
+    let summary =
+        format!("{} was stopped by whykilled{}: it ran past its timeout of {allowed}", case.name(), case.during());
+    let verdict = Verdict::new(Cause::TIMEOUT, Confidence::Confirmed, summary).victim(case.victim(None));
+    let verdict = match stop.signal {
+        libc::SIGKILL => verdict.because("SIGTERM did not end the whole tree, so SIGKILL followed"),
+        signal => verdict.because(format!("whykilled sent {} to the whole tree", signal_name(signal))),
+    };
+    let hung = super::hang::stalled(case).or_else(|| super::hang::busy_loop(case)).is_some();
+    let timeout = case.evidence.source.option("--timeout");
+    if hung { verdict } else { verdict.advise(format!("If it was making progress, raise {timeout}.")) }
+}
+
+fn cancelled(case: &Case<'_>, stop: &Stop) -> Verdict {
+    let summary =
+        format!("{} was stopped{}: the program that started it cancelled the run", case.name(), case.during());
+    Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Confirmed, summary)
+        .victim(case.victim(None))
+        .because(format!("whykilled sent {} to the whole tree", signal_name(stop.signal)))
+}
+
+fn guard(case: &Case<'_>, stop: &Stop) -> Verdict {
+    let largest = stop.largest_pid.and_then(|pid| case.evidence.process(pid));
+    let limit_text = stop.limit_bytes.map_or_else(|| "its".to_owned(), |bytes| format!("the {}", size(bytes)));
+    let (scope, reason) = match stop.reason {
+        StopReason::MemoryBudget => {
+            let memory = case.evidence.source.option("--memory");
+            (Scope::Guard, format!("the run went over {limit_text} of memory allowed by {memory}"))
+        }
+        _ => (
+            Scope::at_depth(usize::from(stop.limit_is_ancestors)),
+            format!("memory was about to reach {limit_text} limit, where the kernel would have killed it"),
+        ),
+    };
+    let limit = Limit { bytes: stop.limit_bytes, scope };
+    let used = stop.used_bytes.map_or_else(|| "memory".to_owned(), size);
+    let summary = format!("{} was stopped by whykilled{}: {reason}", case.name_of(largest), case.during());
+    Verdict::new(Cause::MEMORY_GUARD, Confidence::Confirmed, summary)
+        .victim(case.victim(largest))
+        .hit(limit)
+        .because(format!("the guard saw {used} that could not be reclaimed, and sent {}", signal_name(stop.signal)))
+        .advise_all(memory_advice::after_kill(case, limit, largest))
+}

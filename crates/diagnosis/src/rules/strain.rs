@@ -1,0 +1,143 @@
+//! Findings about a run that is short of CPU or memory, whether or not that ended it.
+
+use super::case::{Case, Scope};
+use super::memory_advice::{limit_setting, next_limit, use_the_guard};
+use super::{Verdict, growth};
+use crate::evidence::{Ending, MountRole};
+use crate::report::{Cause, Confidence};
+use crate::units::{MIB, cores, duration, percent, quantity, size};
+
+const KILLS: &[Cause] = &[Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::INTERRUPTED];
+
+pub(super) fn cpu_throttled(case: &Case<'_>) -> Option<Verdict> {
+    let evidence = case.evidence;
+    let cpu = &evidence.cpu;
+    let recent = evidence.stall.as_ref().and_then(|stall| stall.throttled_ratio);
+    // A few periods say nothing: any short burst is throttled.
+    let overall = case.throttled_ratio().filter(|_| cpu.periods >= Some(10));
+    let ratio = recent.into_iter().chain(overall).reduce(f64::max).filter(|ratio| *ratio >= 0.25)?;
+    let limit = cpu.limit_cores;
+    let under = limit.map(|limit| format!(" under cpu: {}", cores(limit))).unwrap_or_default();
+    // Throttled time is summed over CPUs, so it can exceed the time that passed.
+    let lost = cpu.throttled_ms.zip(evidence.elapsed_ms.filter(|elapsed| *elapsed > 0));
+    let lost = lost.map(|(held, elapsed)| {
+        format!(", and lost up to {} of its time", percent((held as f64 / elapsed as f64).min(ratio).min(0.99)))
+    });
+    let busiest = evidence.stall.as_ref().and_then(|stall| stall.activities.first());
+    let who = busiest.map_or_else(|| case.name(), |activity| format!("{} (pid {})", activity.name, activity.pid));
+    let summary =
+        format!("{who} was throttled in {} of CPU periods{under}{}", percent(ratio), lost.unwrap_or_default());
+    let setting = match (cpu.limit_is_ours, evidence.host.kubernetes) {
+        (true, _) => evidence.source.option("--cpus"),
+        (false, true) => "resources.limits.cpu",
+        (false, false) => "the CPU limit (docker's --cpus, systemd's CPUQuota=)",
+    };
+    let target = limit.map(|limit| format!(" to {} or more", cores((limit * 2.0).max(1.0)))).unwrap_or_default();
+    Some(
+        Verdict::new(Cause::CPU_THROTTLED, Confidence::Confirmed, summary)
+            .advise(format!("Raise {setting}{target}, or remove it.")),
+    )
+}
+
+pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
+    let evidence = case.evidence;
+    let recent = evidence.stall.as_ref().and_then(|stall| stall.memory_stall_ratio);
+    let overall = case.cgroup().and_then(|cgroup| cgroup.stall_ratio).filter(|_| evidence.elapsed_ms >= Some(1000));
+    // The figure is the whole cgroup's, and beside a larger neighbour it is more likely that one's.
+    let mut neighbours = case.cgroup().into_iter().flat_map(|cgroup| &cgroup.neighbours);
+    let is_bystander = neighbours.any(|neighbour| Some(neighbour.bytes) > case.peak_bytes());
+    let overall = overall.filter(|_| !is_bystander);
+    let waited = recent.into_iter().chain(overall).reduce(f64::max).filter(|ratio| *ratio >= 0.1);
+    // Version 1 has no pressure file. Reading pages back from disk while at the limit is the same thing.
+    let at_limit = case.cgroup().is_some_and(|cgroup| cgroup.levels.iter().any(|level| level.limit_hits > Some(0)));
+    let activities = evidence.stall.iter().flat_map(|stall| &stall.activities);
+    let thrasher = activities
+        .filter(|activity| at_limit && activity.major_faults_per_second >= 50.0)
+        .max_by_key(|activity| activity.major_faults_per_second as u64);
+    let who = thrasher.map_or_else(|| case.name(), |activity| format!("{} (pid {})", activity.name, activity.pid));
+    let (confidence, how) = match (waited, thrasher) {
+        (Some(ratio), _) => {
+            (Confidence::Confirmed, format!("its cgroup spent {} of the time waiting for memory", percent(ratio)))
+        }
+        (None, Some(activity)) => (
+            Confidence::Likely,
+            format!("it reads {:.0} pages a second back from disk", activity.major_faults_per_second),
+        ),
+        (None, None) => return None,
+    };
+    let was_killed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total > 0);
+    let advice = case.limit.filter(|limit| at_limit && limit.scope == Scope::Own && !was_killed).and_then(|limit| {
+        let target = quantity(next_limit(limit.bytes?));
+        Some(format!(
+            "Raise {} to at least {target}, to leave room for the files that it needs.",
+            limit_setting(case, limit.scope)
+        ))
+    });
+    Some(Verdict::new(Cause::MEMORY_PRESSURE, confidence, format!("{who} was thrashing: {how}")).advise_all(advice))
+}
+
+pub(super) fn tmpfs_in_memory(case: &Case<'_>) -> Option<Verdict> {
+    let limit = case.limit.filter(|limit| limit.scope != Scope::Guard)?.bytes?;
+    let bytes = case.cgroup()?.tmpfs_bytes.filter(|bytes| *bytes >= (limit / 5).max(4 * MIB))?;
+    let mounts = case.evidence.mounts.iter().filter(|mount| mount.tmpfs && mount.growth_bytes >= bytes / 4);
+    let mount = mounts.max_by_key(|mount| mount.growth_bytes);
+    let place = mount.map(|mount| format!(" ({})", mount.mount_point)).unwrap_or_default();
+    let summary = format!("{} of the {} limit was files on tmpfs{place} or shared memory", size(bytes), size(limit));
+    let advice = match mount.map(|mount| mount.role) {
+        Some(MountRole::SharedMemory) => {
+            "Files in /dev/shm count as memory: move them, or TMPDIR, to a disk, or allow for them in the limit."
+        }
+        _ => "Files on tmpfs count as memory. Move TMPDIR to a disk; in a pod, take `medium: Memory` off the emptyDir.",
+    };
+    Some(Verdict::new(Cause::TMPFS_IN_MEMORY, Confidence::Confirmed, summary).advise(advice))
+}
+
+pub(super) fn near_limit(case: &Case<'_>) -> Option<Verdict> {
+    let limit = case.limit?;
+    let limit_bytes = limit.bytes?;
+    let running = case.evidence.ending == Ending::Running;
+    // After the end, only the run's own peak counts: a neighbour may have filled the cgroup.
+    let used = if running { case.used_of_limit().map(|(used, _)| used) } else { case.peak_bytes() };
+    let used = used.filter(|used| *used >= limit_bytes / 10 * 9 && super::oom_blame::blame(case).is_none())?;
+    let verb = if running { "is" } else { "peaked" };
+    let summary = format!("memory {verb} at {} of the {} limit, not counting cache", size(used), size(limit_bytes));
+    let advice = (limit.scope != Scope::Ancestor).then(|| {
+        format!(
+            "There is little room left: raise {} to {}.",
+            limit_setting(case, limit.scope),
+            quantity(next_limit(limit_bytes))
+        )
+    });
+    Some(
+        Verdict::new(Cause::NEAR_LIMIT, Confidence::Confirmed, summary)
+            .advise_all(advice)
+            .advise_all(use_the_guard(case))
+            .unless_cause_is(KILLS),
+    )
+}
+
+pub(super) fn memory_growth(case: &Case<'_>) -> Option<Verdict> {
+    let evidence = case.evidence;
+    let running = evidence.ending == Ending::Running;
+    // A short job that loads its data and ends grows all its life, and that is no leak.
+    let least_ms = if running { 5000 } else { 45_000 };
+    let rise = growth(&evidence.memory.timeline).filter(|rise| rise.millis >= least_ms)?;
+    let left = case.used_of_limit().filter(|_| running).map(|(used, limit)| {
+        let seconds = limit.saturating_sub(used) as f64 / rise.bytes_per_second();
+        format!(
+            "; at this rate it reaches the {} limit in {}",
+            size(limit),
+            duration((seconds.ceil().max(1.0) * 1000.0) as u64)
+        )
+    });
+    let summary = format!(
+        "memory rose by {} in {} and has not levelled off{}",
+        size(rise.bytes),
+        duration(rise.millis),
+        left.unwrap_or_default()
+    );
+    Some(
+        Verdict::new(Cause::MEMORY_GROWTH, Confidence::Likely, summary)
+            .advise("If this is a leak, a higher limit only delays the kill: take a heap profile."),
+    )
+}

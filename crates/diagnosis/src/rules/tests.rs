@@ -1,0 +1,138 @@
+//! What must hold for any evidence. The cases are stored reports with some of their values replaced.
+
+use super::diagnose;
+use crate::evidence::{Ending, Evidence, Source};
+use crate::report::{Cause, Confidence, Report};
+use crate::{render, sizing};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+
+static STORED: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/schema-1/reports");
+    let mut paths: Vec<_> = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let report = |path| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
+    paths.iter().map(|path| report(path)["evidence"].take()).collect()
+});
+
+/// The pointer of every value. A timeline would outnumber all the rest, so long lists give only their ends.
+fn pointers(value: &Value, at: &str, found: &mut Vec<String>) {
+    found.push(at.to_owned());
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| pointers(field, &format!("{at}/{key}"), found)),
+        Value::Array(items) => (items.iter().enumerate())
+            .filter(|(index, _)| *index < 2 || index + 1 == items.len())
+            .for_each(|(index, item)| pointers(item, &format!("{at}/{index}"), found)),
+        _ => {}
+    }
+}
+
+fn any_evidence() -> impl Strategy<Value = Evidence> {
+    let odd = json!([
+        null,
+        true,
+        false,
+        0,
+        1,
+        9,
+        137,
+        -1,
+        i32::MAX,
+        i32::MIN,
+        u32::MAX,
+        u64::MAX,
+        u64::MAX,
+        u64::MAX,
+        1e308,
+        -0.5,
+        "",
+        "é\u{1b}[2J",
+        "cut_off",
+        "running",
+        "ended",
+        "timeout",
+        "cc1plus",
+        "MemoryError",
+        "Killed",
+        [],
+        {},
+        [{}, {}]
+    ]);
+    let change = (any::<Index>(), prop::sample::select(odd.as_array().unwrap().clone()), any::<Option<Index>>());
+    (any::<Index>(), prop::collection::vec(change, 0..60)).prop_map(|(start, changes)| {
+        let mut value = start.get(&STORED).clone();
+        let mut places = Vec::new();
+        pointers(&value, "", &mut places);
+        for (place, odd, donor) in changes {
+            let place = place.get(&places[1..]);
+            let new = donor.and_then(|donor| donor.get(&STORED).pointer(place).cloned()).unwrap_or(odd);
+            let Some(old) = value.pointer_mut(place).map(|slot| std::mem::replace(slot, new)) else { continue };
+            // Only the part that changed is read back, to see whether the new value has a fitting type.
+            let top = place.split('/').nth(1).unwrap();
+            if serde_json::from_value::<Evidence>(json!({top: value[top]})).is_err() {
+                *value.pointer_mut(place).unwrap() = old;
+            }
+        }
+        serde_json::from_value(value).unwrap()
+    })
+}
+
+/// The evidence of a wrapped command that ended by itself.
+fn as_run(evidence: Evidence, exit_code: Option<i32>, exit_signal: Option<i32>) -> Evidence {
+    let (source, ending) = (Source::Run, Ending::Ended);
+    let (pod, rollout, reported_kill, stop, pid) = (None, None, None, None, evidence.pid.or(Some(1)));
+    Evidence { source, ending, exit_code, exit_signal, pod, rollout, reported_kill, stop, pid, ..evidence }
+}
+
+#[test]
+fn a_run_that_was_cut_off_is_blamed_on_memory_only_near_its_limit() {
+    for (before, last, expected) in [(90, 90, true), (75, 75, false), (70, 75, true), (20, 60, false)] {
+        let timeline = [before, last].map(|mebibytes: u64| json!({"bytes": mebibytes << 20}));
+        let evidence = json!({"ending": "cut_off", "memory": {"budget_bytes": 100 << 20, "timeline": timeline}});
+        let report = diagnose(&serde_json::from_value(evidence).unwrap());
+        assert_eq!((report.cause, report.confidence == Confidence::Likely), (Cause::INTERRUPTED, expected), "{last}");
+    }
+}
+
+#[test]
+fn a_cgroups_memory_pressure_is_not_pinned_on_a_run_beside_a_larger_neighbour() {
+    for (neighbour, findings) in [(1, 1), (100, 0)] {
+        let cgroup = json!({"stall_ratio": 0.3, "neighbours": [{"bytes": neighbour << 20}]});
+        let memory = json!({"sampled_peak_bytes": 10 << 20});
+        let evidence =
+            json!({"ending": "ended", "exit_code": 0, "elapsed_ms": 5000, "cgroup": cgroup, "memory": memory});
+        assert_eq!(diagnose(&serde_json::from_value(evidence).unwrap()).findings.len(), findings);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, ..crate::testing::seeded() })]
+
+    #[test]
+    fn any_evidence_is_judged_and_shown_within_every_budget(evidence in any_evidence(), budget in 256..4096_usize) {
+        let report = diagnose(&evidence);
+        let block = render::termination::block(&report, budget);
+        prop_assert!(block.len() <= budget && render::termination::split(&block).1.is_empty(), "{block}");
+        prop_assert!(report.brief(budget - 256).len() <= budget - 256 && render::log_line(&report).len() < 16 * 1024);
+        prop_assert!(!report.to_string().contains('\x1b') && !report.summary().contains('\n'));
+        prop_assert!(!render::html(std::slice::from_ref(&report)).contains('\x1b'));
+        prop_assert_eq!(Report::from_json(render::json(&report).as_bytes()).unwrap().summary, report.summary.clone());
+        if let Some(size) = sizing::recommend(&[report]) {
+            prop_assert!(size.memory.request_bytes <= size.memory.limit_bytes && !size.to_yaml().is_empty());
+        }
+    }
+
+    #[test]
+    fn exit_0_is_ok_and_no_oom_kill_is_claimed_without_a_counter_or_a_record(evidence in any_evidence()) {
+        prop_assert_eq!(diagnose(&as_run(evidence.clone(), Some(0), None)).cause, Cause::OK);
+        let unproven = Evidence { oom_kills: None, kernel_log: None, ..evidence };
+        for (code, signal) in [(Some(137), None), (None, Some(9))] {
+            let report = diagnose(&as_run(unproven.clone(), code, signal));
+            prop_assert!(report.cause != Cause::OOM_KILL || report.confidence != Confidence::Confirmed);
+            let counted = Evidence { oom_kills: Some(Default::default()), ..unproven.clone() };
+            prop_assert_ne!(diagnose(&as_run(counted, code, signal)).cause, Cause::OOM_KILL);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Secrets whose exact value is known, because the command was given them.
+
+use super::redact::{MASK, SecretFlags, is_secret_name, secret_ranges};
+
+/// Values to mask wherever they turn up, even with nothing around them to give them away.
+#[derive(Clone, Default)]
+pub struct KnownSecrets(Vec<String>);
+
+impl KnownSecrets {
+    /// Shorter values, such as `true`, would mask ordinary words.
+    const LEAST_BYTES: usize = 6;
+
+    /// Takes note of an environment variable.
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        // The name of a key file is no secret, and errors about it should stay readable.
+        let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
+        let upper = name.to_ascii_uppercase();
+        let names_secret = is_secret_name(name) || upper.split('_').any(|word| matches!(word, "SECRET" | "PASSWORD"));
+        if names_secret && !is_path && !upper.ends_with("_NAME") {
+            value.lines().for_each(|line| self.add(line));
+        } else if value.contains("://") {
+            self.add_recognised(value);
+        }
+    }
+
+    /// Takes note of the secrets in a command's arguments.
+    pub fn add_arguments<S: AsRef<str>>(&mut self, words: impl IntoIterator<Item = S>) {
+        let mut flags = SecretFlags::default();
+        for word in words {
+            let word = word.as_ref();
+            match flags.secret_start(word) {
+                Some(start) => self.add(&word[start..]),
+                None => self.add_recognised(word),
+            }
+            flags.advance(word);
+        }
+    }
+
+    /// Replaces every known value in `text`.
+    pub fn mask(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| {
+            if text.contains(secret.as_str()) { text.replace(secret.as_str(), MASK) } else { text }
+        })
+    }
+
+    fn add_recognised(&mut self, text: &str) {
+        for range in secret_ranges(text) {
+            self.add(&text[range]);
+        }
+    }
+
+    fn add(&mut self, value: &str) {
+        let value = value.trim();
+        if value.len() >= Self::LEAST_BYTES && !self.0.iter().any(|known| known == value) {
+            // Longest first, so that a secret which contains another is masked whole.
+            let place = self.0.partition_point(|known| known.len() > value.len());
+            self.0.insert(place, value.to_owned());
+        }
+    }
+}

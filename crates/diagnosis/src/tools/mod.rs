@@ -1,0 +1,85 @@
+//! Knowledge of installers, runtimes and compilers, kept as data.
+
+mod catalog;
+mod output;
+mod settings;
+mod signs;
+
+pub use output::TAIL_BYTES;
+pub use signs::{Sign, sign_of, sign_phrases};
+
+use crate::text::{CommandLine, file_name};
+
+/// One tool. In advice, `{jobs}` and `{mib}` stand for figures that the rules work out.
+pub(crate) struct Tool {
+    pub name: &'static str,
+    /// Its program, module or script names, without a version. A final `*` matches any ending.
+    programs: &'static [&'static str],
+    phases: &'static [Phase],
+    /// How to run fewer compilers at once under it.
+    pub fewer_jobs: Option<&'static str>,
+    /// How to set its heap limit.
+    pub heap_advice: Option<&'static str>,
+    /// Where it puts large temporary files.
+    pub temporary_files: Option<&'static str>,
+}
+
+/// A stage of a tool's work, known by a line that it prints.
+pub(crate) struct Phase {
+    marker: &'static str,
+    /// Completes "while ...".
+    pub doing: &'static str,
+    /// What to do after running out of memory in this stage.
+    pub lighter: Option<&'static str>,
+}
+
+impl Tool {
+    /// The tool that a program is, by its name.
+    pub fn named(name: &str) -> Option<&'static Tool> {
+        // npm renames itself "npm install", and pip may be pip3.11.
+        let name = file_name(name.split(' ').next()?);
+        let bare = name.trim_end_matches(|last: char| last.is_ascii_digit() || matches!(last, '.' | '-'));
+        let matches = |program: &&str| match program.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => *program == name || *program == bare,
+        };
+        catalog::TOOLS.iter().find(|tool| tool.programs.iter().any(matches))
+    }
+
+    /// The tool that a command runs, looking through an interpreter as in `python -m pip`.
+    pub fn run_by(command: &CommandLine) -> Option<&'static Tool> {
+        let program = command.program()?;
+        let is_interpreter =
+            program.starts_with("python") || matches!(program, "node" | "nodejs" | "sh" | "bash" | "env");
+        let script = command.words().skip(1).take_while(|word| *word != "-c").find(|word| !word.starts_with('-'));
+        script.filter(|_| is_interpreter).and_then(Tool::named).or_else(|| Tool::named(command.words().next()?))
+    }
+
+    /// Whether `name` is what users call the program, rather than a family such as "compiler".
+    pub fn names_itself(&self) -> bool {
+        !matches!(self.name, "provider" | "compiler" | "java" | "make")
+    }
+
+    /// The phase that a line of output marks.
+    pub fn phase_of(&self, line: &str) -> Option<&'static Phase> {
+        // A marker this short would be found inside any line.
+        let marks = |phase: &&Phase| {
+            if phase.marker.len() < 4 { line.starts_with(phase.marker) } else { line.contains(phase.marker) }
+        };
+        self.phases.iter().find(marks)
+    }
+}
+
+/// Whether a program is a Terraform provider, which its host ends with SIGKILL as a matter of course.
+pub fn is_terraform_provider(name: &str) -> bool {
+    // Of one that was first seen as a zombie, only the kernel's short name is left.
+    name == "terraform-provi" || Tool::named(name).is_some_and(|tool| tool.name == "provider")
+}
+
+/// A line without the indentation and box drawing that tools put before nested output.
+pub fn without_margin(line: &str) -> &str {
+    line.trim_start_matches([' ', '\t', '│', '╷', '╵', '×', '╰', '─'])
+}
+
+#[cfg(test)]
+mod tests;
