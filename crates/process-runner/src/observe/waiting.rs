@@ -1,0 +1,155 @@
+//! Works out what a process is waiting for, from what each of its threads is blocked in.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use whykilled_diagnosis::internal::evidence::Wait;
+use whykilled_diagnosis::internal::kernel::{self, process};
+
+type Waiting = (Wait, Option<String>);
+
+/// Parts of the names of kernel functions that a thread sleeps in. They are the same on every architecture,
+/// and can be read where `/proc/PID/syscall` cannot.
+const SLEEPS: &[(&str, Wait)] = &[
+    ("pipe_write", Wait::PipeWrite),
+    ("pipe_read", Wait::PipeRead),
+    ("wait_for_partner", Wait::PipeRead),
+    ("tty_read", Wait::Terminal),
+    ("unix_stream", Wait::Socket),
+    ("sk_wait", Wait::Socket),
+    ("inet_", Wait::Socket),
+    ("lock_inode_wait", Wait::FileLock),
+    ("setlk", Wait::FileLock),
+    ("do_wait", Wait::Child),
+    ("futex", Wait::Thread),
+    ("nanosleep", Wait::Sleep),
+    ("poll", Wait::Events),
+    ("select", Wait::Events),
+];
+
+/// Of a process's threads, the one whose wait comes first here speaks for it.
+const TELLING: &[Wait] = &[
+    Wait::Running,
+    Wait::Uninterruptible,
+    Wait::Stopped,
+    Wait::Terminal,
+    Wait::FileLock,
+    Wait::Socket,
+    Wait::PipeWrite,
+    Wait::Child,
+    Wait::PipeRead,
+    Wait::Events,
+    Wait::Sleep,
+    Wait::Thread,
+    Wait::Unknown,
+];
+
+pub(super) fn waiting(pid: u32) -> Waiting {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let threads: Vec<u32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).take(64).collect();
+    let most_telling = threads
+        .iter()
+        .map(|thread| thread_waiting(pid, *thread))
+        .min_by_key(|(wait, _)| TELLING.iter().position(|known| known == wait));
+    match most_telling.unwrap_or_default() {
+        // Which descriptors it polls is not shown, and an open connection is the usual one.
+        (Wait::Events, _) => {
+            open_connection(pid, threads.len() == 1).map_or((Wait::Events, None), |peer| (Wait::Socket, Some(peer)))
+        }
+        other => other,
+    }
+}
+
+fn thread_waiting(pid: u32, thread: u32) -> Waiting {
+    let read = |file: &str| kernel::read_text(format!("/proc/{pid}/task/{thread}/{file}")).unwrap_or_default();
+    let function = Some(read("wchan")).filter(|name| name.len() > 1);
+    match process::stat(thread).map(|stat| stat.state) {
+        Some('R') => return (Wait::Running, None),
+        Some('D') => return (Wait::Uninterruptible, function),
+        Some('T' | 't') => return (Wait::Stopped, None),
+        _ => {}
+    }
+    let by_call = by_system_call(pid, &read("syscall"));
+    let by_function = || {
+        SLEEPS
+            .iter()
+            .find(|(part, _)| function.as_ref().is_some_and(|name| name.contains(part)))
+            .map(|(_, wait)| (*wait, None))
+    };
+    by_call.or_else(by_function).unwrap_or((Wait::Unknown, function.clone()))
+}
+
+fn by_system_call(pid: u32, line: &str) -> Option<Waiting> {
+    let mut words = line.split(' ');
+    let call: libc::c_long = words.next()?.parse().ok()?;
+    let descriptor = u32::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    let target = || link(pid, descriptor?);
+    let writes = matches!(call, libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg);
+    let reads = matches!(
+        call,
+        libc::SYS_read
+            | libc::SYS_readv
+            | libc::SYS_recvfrom
+            | libc::SYS_recvmsg
+            | libc::SYS_connect
+            | libc::SYS_accept4
+    );
+    Some(match call {
+        libc::SYS_flock | libc::SYS_fcntl => (Wait::FileLock, target()),
+        libc::SYS_wait4 | libc::SYS_waitid => (Wait::Child, None),
+        libc::SYS_futex => (Wait::Thread, None),
+        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => (Wait::Sleep, None),
+        libc::SYS_ppoll | libc::SYS_pselect6 | libc::SYS_epoll_pwait => (Wait::Events, None),
+        _ if reads || writes => match target()? {
+            target if target.starts_with("socket:") => {
+                (Wait::Socket, tcp_peer(pid, &target).or(Some("local or UDP".to_owned())))
+            }
+            target if reads && (target.starts_with("/dev/pts") || target.starts_with("/dev/tty")) => {
+                (Wait::Terminal, Some(target))
+            }
+            _ if writes => (Wait::PipeWrite, descriptor.map(stream_name)),
+            target => {
+                (Wait::PipeRead, if target.starts_with("pipe:") { descriptor.map(stream_name) } else { Some(target) })
+            }
+        },
+        _ => return None,
+    })
+}
+
+fn stream_name(descriptor: u32) -> String {
+    ["stdin", "stdout", "stderr"]
+        .get(descriptor as usize)
+        .map_or_else(|| format!("descriptor {descriptor}"), |name| (*name).to_owned())
+}
+
+fn link(pid: u32, descriptor: u32) -> Option<String> {
+    Some(std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()?.to_string_lossy().into_owned())
+}
+
+/// Runtimes with threads keep local sockets for their own use, so those count only in a simple process.
+fn open_connection(pid: u32, is_simple: bool) -> Option<String> {
+    let sockets: Vec<String> = (3..128)
+        .filter_map(|descriptor| link(pid, descriptor))
+        .filter(|target| target.starts_with("socket:"))
+        .collect();
+    let local = || (is_simple && !sockets.is_empty()).then(|| "a local or listening socket".to_owned());
+    sockets.iter().take(8).find_map(|socket| tcp_peer(pid, socket)).or_else(local)
+}
+
+/// The other end of `socket:[inode]`, from the kernel's table of connections.
+fn tcp_peer(pid: u32, socket: &str) -> Option<String> {
+    let inode = socket.strip_prefix("socket:[")?.strip_suffix(']')?;
+    ["tcp", "tcp6"].iter().find_map(|table| {
+        let table = kernel::read(format!("/proc/{pid}/net/{table}"), 512 * 1024)?;
+        let table = String::from_utf8_lossy(&table);
+        let row = table.lines().find(|row| row.split_whitespace().nth(9) == Some(inode))?;
+        let (address, port) = row.split_whitespace().nth(2)?.split_once(':')?;
+        let port = u16::from_str_radix(port, 16).ok().filter(|port| *port > 0)?;
+        // The address is printed as 32-bit words in the machine's byte order.
+        let word = |index: usize| u32::from_str_radix(address.get(index * 8..index * 8 + 8)?, 16).ok();
+        let bytes: Vec<u8> = (0..4).map_while(word).flat_map(u32::to_ne_bytes).collect();
+        let address = match <[u8; 4]>::try_from(bytes.as_slice()) {
+            Ok(four) => Ipv4Addr::from(four).into(),
+            Err(_) => Ipv6Addr::from(<[u8; 16]>::try_from(bytes.as_slice()).ok()?).to_canonical(),
+        };
+        Some(SocketAddr::new(address, port).to_string())
+    })
+}

@@ -1,0 +1,84 @@
+//! What a run is asked to do, for the wrapper and the library alike.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How a memory limit is enforced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Enforce {
+    /// By a cgroup where one can be made, and otherwise by the guard.
+    #[default]
+    Auto,
+    /// By a cgroup, or not at all: it is an error if none can be made.
+    Cgroup,
+    /// By the guard, which samples the tree and kills it. No cgroup is touched.
+    Guard,
+}
+
+/// Whether the end of the output is kept for the report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Capture {
+    /// Keep it where the command cannot tell: a terminal is left alone, and the wrapper reads a file back.
+    #[default]
+    Auto,
+    /// Put a pipe before both streams, whatever they are.
+    Always,
+    /// Leave both streams alone.
+    Never,
+}
+
+/// The settings of one run. See `docs/command-line.md` for each.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// `--memory`, in bytes.
+    pub memory: Option<u64>,
+    /// `--cpus`.
+    pub cpus: Option<f64>,
+    /// `--pids`.
+    pub pids: Option<u64>,
+    /// `--enforce`.
+    pub enforce: Enforce,
+    /// `--isolate`.
+    pub isolate: bool,
+    /// An empty delegated cgroup to make the run's own in, for a host that must not be moved.
+    pub cgroup_parent: Option<PathBuf>,
+    /// `--guard`.
+    pub guard: bool,
+    /// `--timeout`.
+    pub timeout: Option<Duration>,
+    /// `--kill-after`.
+    pub kill_after: Duration,
+    /// `--stall-after`.
+    pub stall_after: Option<Duration>,
+    /// `--capture`.
+    pub capture: Capture,
+    /// `--termination-log`.
+    pub termination_log: Option<PathBuf>,
+    /// `--state-dir`.
+    pub state_dir: Option<PathBuf>,
+    /// Whether the command is a Terraform plugin under a shim.
+    pub plugin: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            memory: None,
+            cpus: None,
+            pids: None,
+            enforce: Enforce::Auto,
+            isolate: false,
+            cgroup_parent: None,
+            guard: false,
+            timeout: None,
+            kill_after: Duration::from_secs(10),
+            stall_after: None,
+            capture: Capture::Auto,
+            termination_log: None,
+            state_dir: None,
+            plugin: false,
+        }
+    }
+}
