@@ -1,0 +1,107 @@
+//! Reading from a live cluster.
+
+pub(crate) mod api;
+pub(crate) mod backoff;
+mod config;
+pub(crate) mod inspect;
+pub(crate) mod mirror;
+
+pub use config::Connection;
+
+use crate::model::{self, Pod};
+use crate::{Error, Wait};
+use api::Api;
+use std::fmt;
+use std::path::PathBuf;
+use whykilled_diagnosis::Report;
+
+/// A connection to one namespace of a cluster. It only reads, and needs a tokio runtime.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(crate) api: Api,
+    pub(crate) namespace: String,
+}
+
+impl Cluster {
+    /// Uses `KUBECONFIG`, else `~/.kube/config`, else the service account of the pod that this runs in.
+    ///
+    /// # Errors
+    ///
+    /// If none of those can be used.
+    pub async fn from_environment() -> Result<Cluster, Error> {
+        connect(&Connection::default()).await
+    }
+
+    /// Uses the current context of one kubeconfig file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be used.
+    pub async fn from_kubeconfig(path: impl Into<PathBuf>) -> Result<Cluster, Error> {
+        connect(&Connection { kubeconfig: Some(path.into()), ..Connection::default() }).await
+    }
+
+    /// The same connection, for another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: impl Into<String>) -> Cluster {
+        Cluster { api: self.api.clone(), namespace: namespace.into() }
+    }
+
+    /// Diagnoses a pod from its status, its Events and its last log lines.
+    ///
+    /// There is one report for each container in trouble, or else one for the pod.
+    /// Events and logs that may not be read are listed in its gaps.
+    ///
+    /// # Errors
+    ///
+    /// If the pod itself cannot be read.
+    pub async fn diagnose_pod(&self, name: &str) -> Result<Vec<Report>, Error> {
+        check_name(&self.namespace)?;
+        check_name(name)?;
+        let path = format!("{}/{name}", path("", &self.namespace, "pods"));
+        let object = backoff::briefly(|| self.api.get(&path, &[])).await.map_err(|failure| match failure.status {
+            Some(404) => Error::new(format!("pod/{name} was not found in the namespace {}", self.namespace)),
+            _ => failure.into(),
+        })?;
+        let pod: Pod =
+            model::read(object).map_err(|error| Error::new(format!("pod/{name} cannot be read: {error}")))?;
+        Ok(inspect::pod(&self.api, &pod).await)
+    }
+
+    /// Prepares to wait for targets such as `deployment/web`, `sts/db` or `job/migrate`.
+    pub fn wait<S: Into<String>>(&self, targets: impl IntoIterator<Item = S>) -> Wait {
+        Wait::new(self.clone(), targets.into_iter().map(Into::into).collect())
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Cluster").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}
+
+/// Sets up a connection from kubectl's flags. Nothing is sent yet.
+///
+/// # Errors
+///
+/// If the flags and the kubeconfig do not name a cluster.
+pub async fn connect(connection: &Connection) -> Result<Cluster, Error> {
+    let config = connection.config().await?;
+    let namespace = config.default_namespace.clone();
+    Ok(Cluster { api: Api::new(config, connection.request_timeout)?, namespace })
+}
+
+/// Names go into paths and selectors, where other characters would mean something.
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    if name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Error::new(format!("\"{name}\" is not a Kubernetes name, which has only lower-case letters, digits, - and .")))
+}
+
+/// The path of a collection.
+pub(crate) fn path(group: &str, namespace: &str, resource: &str) -> String {
+    let root = if group.is_empty() { "api".to_owned() } else { format!("apis/{group}") };
+    format!("/{root}/v1/namespaces/{namespace}/{resource}")
+}

@@ -1,0 +1,245 @@
+//! The evidence on one container or pod.
+
+use super::{Subject, ended_because, message, unscheduled};
+use crate::model::{self, Condition, Event, Pod, Terminated, given};
+use jiff::SignedDuration;
+use whykilled_diagnosis::Gap;
+use whykilled_diagnosis::internal::evidence::{
+    self, CgroupLevel, ContainerRun, Ending, Evidence, MemoryCgroup, OomRecord, Output, PodEvent, Probe, Reason,
+    Settings, Source,
+};
+use whykilled_diagnosis::internal::gap;
+use whykilled_diagnosis::internal::text::{CommandLine, KnownSecrets, Text};
+use whykilled_diagnosis::internal::units::parse_quantity;
+
+const MAX_EVENTS: usize = 30;
+const MAX_MESSAGE_BYTES: usize = 8192;
+const SHOWN_LOG_LINES: usize = 12;
+/// An Event and a status are stamped a moment apart.
+const EVENT_SLACK: SignedDuration = SignedDuration::from_secs(2);
+
+/// What is known of a pod besides the object itself.
+#[derive(Default)]
+pub(crate) struct Surroundings<'a> {
+    pub(crate) events: Option<&'a [Event]>,
+    pub(crate) log: Option<String>,
+    /// A kernel record of this pod, and whether it is of this very run.
+    pub(crate) kill: Option<(&'a OomRecord, bool)>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+pub(crate) fn reason(code: &str, message: &str) -> Reason {
+    Reason { code: Text::line(code).cut(100), message: Text::new(message).cut(MAX_MESSAGE_BYTES) }
+}
+
+/// Takes note of the secrets in a pod's spec, which its messages and logs may repeat.
+pub(crate) fn secrets_of(pod: &Pod, secrets: &mut KnownSecrets) {
+    for container in pod.containers() {
+        container.env.iter().for_each(|variable| secrets.add_variable(&variable.name, &variable.value.0));
+        secrets.add_arguments(container.command.iter().chain(&container.args).map(|word| &word.0));
+    }
+}
+
+fn text(value: &str) -> Option<Text> {
+    given(value).map(|value| Text::line(value).cut(512))
+}
+
+fn millis(seconds: u64) -> u64 {
+    seconds.saturating_mul(1000)
+}
+
+impl Subject<'_> {
+    pub(crate) fn evidence(&self, around: Surroundings<'_>) -> Evidence {
+        let mut secrets = KnownSecrets::default();
+        secrets_of(self.pod, &mut secrets);
+        let mut evidence =
+            Evidence { source: Source::Pod, subject: text(&self.title()), gaps: around.gaps, ..Evidence::default() };
+        evidence.host.kubernetes = !self.pod.docker;
+        let words = self
+            .spec()
+            .filter(|spec| !spec.command.is_empty())
+            .into_iter()
+            .flat_map(|spec| spec.command.iter().chain(&spec.args));
+        evidence.command = CommandLine::new(words.map(|word| secrets.mask(&word.0)));
+
+        let mut container = self.container(&secrets);
+        let mut said = String::new();
+        if let Some((container, run)) = container.as_mut().zip(self.last_run()) {
+            let (note, rest) = message::split(&secrets.mask(&run.message), run.finished_at);
+            let named_by_kernel = around.kill.is_some_and(|(_, is_this_run)| is_this_run);
+            container.last_run = Some(ContainerRun {
+                id: self.run_id().and_then(text),
+                reason: reason(&run.reason, &rest),
+                note,
+                named_by_kernel,
+            });
+            set_ending(&mut evidence, run);
+            // With these reasons the message is the runtime's, and not the program's.
+            if !["StartError", "ContainerCannotRun", "ContainerStatusUnknown"].contains(&run.reason.as_str()) {
+                said = rest;
+            }
+        } else if container.as_ref().is_some_and(|container| container.running) {
+            evidence.ending = Ending::Running;
+        }
+        evidence.output = output(around.log.map(|log| secrets.mask(&log)), &said);
+
+        let limit = container
+            .as_ref()
+            .and_then(|container| parse_quantity(container.memory_limit.as_ref()?))
+            .filter(|bytes| *bytes >= 1.0);
+        let level = limit.map(|bytes| CgroupLevel { limit_bytes: Some(bytes as u64), ..CgroupLevel::default() });
+        evidence.cgroup = level.map(|level| MemoryCgroup { levels: vec![level], ..MemoryCgroup::default() });
+        evidence.cpu.limit_cores =
+            self.limit(|limits| &limits.cpu).and_then(parse_quantity).filter(|cores| *cores > 0.0);
+        if let Some((record, _)) = around.kill {
+            evidence.add_kill(record.clone());
+        }
+        if self.last_run().is_some_and(|run| run.reason == "OOMKilled") && self.spec().is_none() && limit.is_none() {
+            evidence.gaps.push(gap("spec", "The memory limit is in the pod's spec, which is not here."));
+        }
+        let events = around.events.map(|events| self.events(events, &secrets));
+        evidence.pod = Some(Box::new(evidence::Pod { container, events, ..self.pod_facts() }));
+        evidence
+    }
+
+    fn title(&self) -> String {
+        let metadata = &self.pod.metadata;
+        let pod = given(&metadata.name).filter(|_| !self.pod.docker).map(|name| match metadata.namespace.as_str() {
+            "" | "default" => format!("pod {name}"),
+            namespace => format!("pod {namespace}/{name}"),
+        });
+        let kind = if self.is_init && !self.is_sidecar() { "init container" } else { "container" };
+        let container = self
+            .status
+            .map(|status| given(&status.name).map_or_else(|| format!("the {kind}"), |name| format!("{kind} {name}")));
+        match (container, pod) {
+            (Some(container), Some(pod)) => format!("{container} of {pod}"),
+            (container, pod) => container.or(pod).unwrap_or_else(|| "the pod".to_owned()),
+        }
+    }
+
+    fn pod_facts(&self) -> evidence::Pod {
+        let Pod { metadata, spec, status, .. } = self.pod;
+        let ready =
+            [true, false].into_iter().find(|holds| Condition::find(&status.conditions, "Ready", *holds).is_some());
+        evidence::Pod {
+            name: text(&metadata.name),
+            namespace: text(&metadata.namespace),
+            uid: text(&metadata.uid),
+            node: text(&spec.node_name),
+            phase: text(&status.phase),
+            ready: self.status.and_then(|status| status.ready).or(ready),
+            deleting: metadata.deletion_timestamp.is_some(),
+            ended_because: ended_because(self.pod).map(|(code, message)| reason(code, message)),
+            unscheduled_because: unscheduled(self.pod).map(|condition| reason(&condition.reason, &condition.message)),
+            deadline_ms: spec.active_deadline_seconds.map(millis),
+            ..evidence::Pod::default()
+        }
+    }
+
+    /// A limit from the status, which is the one in force, or else from the spec.
+    fn limit(&self, pick: impl Fn(&model::Amounts) -> &model::Scalar) -> Option<&str> {
+        let wanted = self.spec().and_then(|spec| pick(&spec.resources.limits).given());
+        // The status would show a mistyped 128m as the runtime rounded it.
+        let mistyped = wanted.filter(|wanted| parse_quantity(wanted).is_some_and(|amount| amount < 1.0));
+        mistyped.or_else(|| pick(&self.status?.resources.limits).given()).or(wanted)
+    }
+
+    fn container(&self, secrets: &KnownSecrets) -> Option<evidence::Container> {
+        let status = self.status?;
+        let spec = self.spec();
+        Some(evidence::Container {
+            name: Text::line(&status.name),
+            image: spec.and_then(|spec| text(&spec.image)).or_else(|| text(&status.image)),
+            restarts: status.restart_count,
+            running: status.state.running.is_some(),
+            always_restarts: self.always_restarts(),
+            waiting: self.waiting().map(|waiting| reason(&waiting.reason, &secrets.mask(&waiting.message))),
+            last_run: None,
+            earlier_reason: self.earlier_run().and_then(|run| text(&run.reason)),
+            memory_limit: self.limit(|limits| &limits.memory).and_then(text),
+            resources_seen: spec.is_some() && !self.pod.is_partial,
+            probes: spec.map(|spec| self.probes(spec)).unwrap_or_default(),
+            settings: spec.map(settings).unwrap_or_default(),
+        })
+    }
+
+    fn probes(&self, spec: &model::Container) -> Vec<Probe> {
+        let probes = [("startup", &spec.startup_probe), ("liveness", &spec.liveness_probe)];
+        let probes = probes.into_iter().filter_map(|(kind, probe)| Some((kind, probe.as_ref()?)));
+        let with_defaults = |(kind, probe): (&str, &model::Probe)| Probe {
+            kind: kind.into(),
+            delay_ms: millis(probe.initial_delay_seconds),
+            period_ms: millis(probe.period_seconds.unwrap_or(10)),
+            timeout_ms: millis(probe.timeout_seconds.unwrap_or(1)),
+            failures: probe.failure_threshold.unwrap_or(3),
+            grace_ms: probe
+                .termination_grace_period_seconds
+                .or(self.pod.spec.termination_grace_period_seconds)
+                .map(millis),
+        };
+        probes.map(with_defaults).collect()
+    }
+
+    /// The Events of this container and of the pod as a whole.
+    fn events(&self, all: &[Event], secrets: &KnownSecrets) -> Vec<PodEvent> {
+        let name = self.status.and_then(|status| given(&status.name));
+        let concerns_it = |event: &&Event| name.zip(event.container()).is_none_or(|(name, about)| name == about);
+        let mut events: Vec<&Event> = all.iter().filter(concerns_it).collect();
+        // Within one second, a failure comes after the step that led to it.
+        events.sort_by_key(|event| event.last_time().map(|time| (time, event.kind == "Warning")));
+        let run = self.last_run().and_then(|run| run.started_at.0.zip(run.finished_at.0));
+        let latest = events[events.len().saturating_sub(MAX_EVENTS)..].iter().map(|event| {
+            let span = event.first_timestamp.0.or(event.event_time.0).or(event.last_time()).zip(event.last_time());
+            let overlaps = |((started, finished), (first, last)): (
+                (jiff::Timestamp, jiff::Timestamp),
+                (jiff::Timestamp, jiff::Timestamp),
+            )| {
+                first.duration_since(finished) <= EVENT_SLACK && started.duration_since(last) <= SignedDuration::ZERO
+            };
+            PodEvent {
+                reason: reason(&event.reason, &secrets.mask(&event.message)),
+                during_run: run.zip(span).map(overlaps),
+            }
+        });
+        latest.collect()
+    }
+}
+
+fn set_ending(evidence: &mut Evidence, run: &Terminated) {
+    // For a container that it lost or never started, the kubelet makes an exit code up.
+    let is_made_up =
+        ["ContainerStatusUnknown", "Unknown", "StartError", "ContainerCannotRun"].contains(&run.reason.as_str());
+    evidence.exit_signal = run.signal.filter(|signal| *signal > 0);
+    evidence.exit_code = run.exit_code.filter(|_| !is_made_up && evidence.exit_signal.is_none());
+    evidence.ending = if is_made_up { Ending::Failed } else { Ending::Ended };
+    evidence.observed_at = run.finished_at.0.map(|time| format!("{time:.0}").into());
+    let lived =
+        run.finished_at.0.zip(run.started_at.0).map(|(finished, started)| finished.duration_since(started).as_millis());
+    evidence.elapsed_ms = lived.and_then(|lived| lived.try_into().ok());
+}
+
+/// The last log lines, then the whole termination message.
+fn output(log: Option<String>, message: &str) -> Output {
+    let streams: Vec<Text> = log.iter().map(String::as_str).chain([message]).map(Text::new).collect();
+    let mut output = Output::from_streams(&streams);
+    let message = Text::new(message).cut(MAX_MESSAGE_BYTES);
+    // With FallbackToLogsOnError the message is the log's end.
+    let log = log.map(|log| Text::new(&log).last_lines(2048));
+    let mut lines: Vec<&str> =
+        log.iter().flat_map(|log| log.lines()).filter(|line| !message.lines().any(|said| said == *line)).collect();
+    lines.drain(..lines.len().saturating_sub(SHOWN_LOG_LINES));
+    lines.extend(message.lines());
+    output.tail = (log.is_some() || !lines.is_empty()).then(|| Text::new(&lines.join("\n")));
+    output
+}
+
+fn settings(spec: &model::Container) -> Settings {
+    let words: Vec<&str> = spec.command.iter().chain(&spec.args).map(|word| word.0.as_str()).collect();
+    let variable = |name: &str| {
+        spec.env.iter().rev().find(|variable| variable.name == name).map(|variable| variable.value.0.as_str())
+    };
+    // The program is usually the image's entrypoint, which the spec does not show. The setting gives it away.
+    let candidates = ["java", "node", ""].into_iter().map(|program| Settings::read(program, &words, variable));
+    candidates.into_iter().find(|settings| settings.heap_bytes.is_some()).unwrap_or_default()
+}

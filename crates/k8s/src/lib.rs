@@ -1,0 +1,60 @@
+//! Says why a Kubernetes pod died, and waits for a rollout while saying what holds it up.
+//!
+//! [`diagnose_pod`] needs no cluster:
+//!
+//! ```
+//! use whykilled_diagnosis::Cause;
+//!
+//! let pod = br#"{"kind": "Pod", "metadata": {"name": "web"}, "status": {"phase": "Running", "containerStatuses": [
+//!     {"name": "app", "restartCount": 4, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+//!      "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}}]}}"#;
+//! let reports = whykilled_k8s::diagnose_pod(pod)?;
+//! assert_eq!(*reports[0].cause(), Cause::OOM_KILL);
+//! # Ok::<(), whykilled_k8s::Error>(())
+//! ```
+//!
+//! The feature `client` adds `Cluster`, which reads pods from a live cluster and waits for rollouts.
+//! It is built on kube, so the final binary must turn on a version feature of `k8s-openapi`. Any will do.
+
+#[cfg(feature = "client")]
+mod client;
+mod collect;
+mod error;
+mod model;
+mod saved;
+#[cfg(feature = "client")]
+mod wait;
+
+#[cfg(feature = "client")]
+pub use client::Cluster;
+pub use error::Error;
+#[cfg(feature = "client")]
+pub use wait::{Outcome, Progress, Wait};
+
+use whykilled_diagnosis::Report;
+
+/// Diagnoses a pod from its JSON. There is one report for each container in trouble, or else one for the pod.
+///
+/// # Errors
+///
+/// If the bytes are not the JSON of a pod.
+pub fn diagnose_pod(json: &[u8]) -> Result<Vec<Report>, Error> {
+    let value = serde_json::from_slice(json).map_err(|error| Error::new(format!("not JSON: {error}")))?;
+    let mut saved = saved::Saved::default();
+    saved.add(value, false)?;
+    if saved.pod_count() == 0 {
+        return Err(Error::new("the JSON is not a pod"));
+    }
+    let mut reports = saved.diagnose(&mut Vec::new(), &[]);
+    collect::worst_first(&mut reports);
+    Ok(reports)
+}
+
+/// For the other whykilled crates only. Anything here may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "client")]
+    pub use crate::client::{Connection, connect};
+    pub use crate::collect::{place_of_kill, worst_first};
+    pub use crate::saved::{Added, Description, Saved};
+}
