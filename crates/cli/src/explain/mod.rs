@@ -1,0 +1,124 @@
+//! `whykilled explain`: a diagnosis from whatever was saved.
+
+mod daemons;
+mod entries;
+mod excerpt;
+mod found;
+mod json;
+mod keywords;
+mod limits;
+mod lines;
+mod log;
+mod own_reports;
+mod page;
+mod reader;
+mod yaml;
+
+use crate::console;
+use found::{Explanation, Found};
+use keywords::Keywords;
+use limits::Refusal;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use whykilled_diagnosis::internal::evidence_of;
+use whykilled_diagnosis::internal::render;
+use whykilled_diagnosis::{Cause, Report};
+use whykilled_runner::internal::read_state_dir;
+
+pub use own_reports::own_reports;
+
+const ACCEPTED: &str = "\
+It reads, from files or from - for stdin:
+  pods and Events as JSON or YAML, whole or in part    kubectl get pod NAME -o json
+  described pods                                       kubectl describe pod NAME
+  Docker containers                                    docker inspect NAME
+  kernel logs and journals                             dmesg, journalctl -k
+  CI and operator logs, as text or JSON                kubectl logs NAME --previous
+  whykilled's own reports and state dirs               whykilled run --report FILE";
+
+/// Explain a death after the fact, from pods, logs or reports
+#[derive(clap::Args)]
+#[command(after_help = ACCEPTED)]
+pub struct Arguments {
+    /// Print one JSON report a line
+    #[arg(long)]
+    json: bool,
+    /// Also write a self-contained page to FILE
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Files or state dirs; - is stdin. What belongs together is joined
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+/// An input that cannot be used is an error, after the others have been explained.
+pub fn main(arguments: &Arguments) -> Result<(), String> {
+    arguments.html.iter().try_for_each(|path| page::check(path, &arguments.paths))?;
+    let keywords = Keywords::new()?;
+    let mut found = Found::default();
+    let refusals: Vec<(String, Refusal)> =
+        arguments.paths.iter().filter_map(|path| read(path, &keywords, &mut found).err()).collect();
+
+    // Every report is at hand here, for any form of output.
+    let Explanation { reports, warnings } = found.explain();
+    let page_failure = arguments.html.as_ref().and_then(|path| page::write(path, &reports).err());
+    if arguments.json {
+        reports.iter().try_for_each(|report| console::print(&(render::json(report) + "\n")))?;
+    } else {
+        print_text(&reports)?;
+    }
+    warnings.iter().for_each(|warning| console::warn(warning));
+
+    let mut lines: Vec<String> = refusals.iter().map(|(name, refusal)| format!("{name} {refusal}")).collect();
+    lines.extend(page_failure);
+    if refusals.iter().any(|(_, refusal)| refusal.needs_list_of_inputs()) {
+        lines.push(format!("\n{ACCEPTED}"));
+    }
+    if lines.is_empty() { Ok(()) } else { Err(lines.join("\n")) }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() }
+}
+
+/// The error comes with the input's name.
+fn read(path: &Path, keywords: &Keywords, found: &mut Found) -> Result<(), (String, Refusal)> {
+    let name = name_of(path);
+    let result = if path == Path::new("-") {
+        if io::stdin().is_terminal() {
+            console::warn("paste it, then press Ctrl-D");
+        }
+        reader::read(io::stdin().lock(), &name, "the logged run", keywords, found)
+    } else if path.is_dir() {
+        let stored = read_state_dir(path);
+        stored.warnings.iter().for_each(|warning| console::warn(warning));
+        let result = if stored.reports.is_empty() { Err(Refusal::NoStateDir) } else { Ok(()) };
+        found.reports.extend(stored.reports);
+        result
+    } else {
+        let subject = format!("the run in {}", path.file_name().unwrap_or_default().display());
+        File::open(path).map_err(Refusal::from).and_then(|file| reader::read(file, &name, &subject, keywords, found))
+    };
+    result.map_err(|refusal| (name, refusal))
+}
+
+fn print_text(reports: &[Report]) -> Result<(), String> {
+    let style = console::style_of(&io::stdout());
+    // Among many pods, the healthy ones would bury the others.
+    let is_plain = |report: &&Report| {
+        *report.cause() == Cause::OK && report.findings().is_empty() && evidence_of(report).pod.is_some()
+    };
+    let (mut healthy, mut shown): (Vec<&Report>, Vec<&Report>) = reports.iter().partition(is_plain);
+    if healthy.len() == 1 {
+        shown.append(&mut healthy);
+    }
+    let other = if shown.is_empty() { "" } else { " other" };
+    let count = (!healthy.is_empty())
+        .then(|| format!("whykilled: {}{other} pods are healthy or have completed\n", healthy.len()));
+    let texts = shown.iter().map(|report| render::text(report, style)).chain(count);
+    texts.enumerate().try_for_each(|(place, text)| console::print(&if place == 0 { text } else { format!("\n{text}") }))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,49 @@
+//! Keeps a wrapper inside another from writing the outer one's files.
+//!
+//! The environment reaches the command unchanged, so `WHYKILLED_REPORT` reaches an inner wrapper too, and
+//! no variable can warn it. Instead a wrapper holds an abstract socket named after its pid and the file,
+//! and an inner one looks for such a socket of each of its ancestors.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::path::{Path, PathBuf};
+use whykilled_diagnosis::internal::kernel::process;
+
+/// A file that this wrapper will write. The claim lasts until it is dropped.
+pub(super) struct Claim {
+    pub path: PathBuf,
+    _sockets: Vec<UnixDatagram>,
+}
+
+impl Claim {
+    /// `None` if a wrapper around this one has claimed the file. `variable` is the option's environment variable.
+    pub fn take(path: &Path, variable: &str) -> Option<Claim> {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let real_directory = absolute.parent().and_then(|directory| directory.canonicalize().ok());
+        let mut names = vec![
+            real_directory.zip(absolute.file_name()).map_or(absolute.clone(), |(directory, name)| directory.join(name)),
+        ];
+        // An inherited relative path is the outer wrapper's too, although it means another file after a `cd`.
+        if path.is_relative() && std::env::var_os(variable).is_some_and(|value| value == path.as_os_str()) {
+            names.push(path.to_owned());
+        }
+        let parent_of = |pid: &u32| process::stat(*pid).map(|stat| stat.ppid as u32).filter(|parent| *parent > 0);
+        let mut ancestors = std::iter::successors(Some(std::process::id()), parent_of).skip(1).take(256);
+        let is_held = |pid: u32, name: &Path| {
+            address(pid, name)
+                .is_some_and(|address| UnixDatagram::unbound().is_ok_and(|probe| probe.connect_addr(&address).is_ok()))
+        };
+        if ancestors.any(|pid| names.iter().any(|name| is_held(pid, name))) {
+            return None;
+        }
+        let sockets = names.iter().filter_map(|name| UnixDatagram::bind_addr(&address(std::process::id(), name)?).ok());
+        Some(Claim { path: absolute, _sockets: sockets.collect() })
+    }
+}
+
+fn address(pid: u32, name: &Path) -> Option<SocketAddr> {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    SocketAddr::from_abstract_name(format!("whykilled/{pid}/{:x}", hasher.finish())).ok()
+}

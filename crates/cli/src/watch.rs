@@ -1,0 +1,85 @@
+//! `whykilled watch`: the sidecar's options, and how it speaks.
+
+use crate::cli::LogFormat;
+use crate::console;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
+use std::io::Write;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use whykilled_diagnosis::internal::render::{self, Style};
+use whykilled_sidecar::internal::{Message, Options, Target, watch};
+
+const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other containers of its pod, which needs \
+    `shareProcessNamespace: true` and their uid and gid. Reports go to stdout, and all else to stderr.";
+
+/// Watch the pod's other containers, or a process, and report each death
+#[derive(clap::Args)]
+#[command(after_help = ABOUT_OUTPUT, args_override_self = true)]
+pub struct Arguments {
+    /// Watch this process and its descendants
+    #[arg(long, env = "WHYKILLED_PID", value_name = "N", value_parser = clap::value_parser!(u32).range(1..1 << 22))]
+    pid: Option<u32>,
+    /// Watch each process whose name contains NAME, now or later, and its descendants
+    #[arg(long = "match", env = "WHYKILLED_MATCH", value_name = "NAME", conflicts_with = "pid")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    /// Serve /metrics, /healthz and /reports on ADDR, such as 127.0.0.1:9464, or :9464 for every interface
+    #[arg(long, env = "WHYKILLED_LISTEN", value_name = "ADDR", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+    /// Keep reports in DIR, one of each healthy container too, for `whykilled size`
+    #[arg(long, env = "WHYKILLED_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Stop the largest child process just short of the memory limit, so that its container lives
+    #[arg(long, env = "WHYKILLED_GUARD", value_parser = BoolishValueParser::new())]
+    guard: bool,
+    /// How to speak [default: text]
+    #[arg(long, env = "WHYKILLED_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+}
+
+/// Names are not resolved: an image with nothing but this program has no resolver.
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let address = match text.rsplit_once(':') {
+        Some(("", port)) => port.parse().ok().map(|port| (Ipv6Addr::UNSPECIFIED, port).into()),
+        Some(("localhost", port)) => port.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into()),
+        _ => text.parse().ok(),
+    };
+    address.ok_or_else(|| "write an IP address and a port, such as 127.0.0.1:9464, or :9464 for every interface".into())
+}
+
+pub fn main(arguments: Arguments) -> Result<(), String> {
+    let target = arguments.pid.map(Target::Pid).or(arguments.name.map(Target::Name)).unwrap_or(Target::Containers);
+    let options = Options { target, listen: arguments.listen, state_dir: arguments.state_dir, guard: arguments.guard };
+    let (format, style) = (arguments.log_format.unwrap_or_default(), console::style_of(&std::io::stdout()));
+    watch(&options, move |message| speak(message, format, style))
+}
+
+/// A log that cannot be written does not end the watch: the metrics and the guard still work.
+fn speak(message: Message, format: LogFormat, style: Style) {
+    let aside =
+        |level, text: String| drop(std::io::stderr().write_all(console::own_line(format, level, &text).as_bytes()));
+    match message {
+        Message::Report(report) if format == LogFormat::Json => {
+            drop(console::print(&(render::log_line(&report) + "\n")))
+        }
+        Message::Report(report) => drop(console::print(&(render::text(&report, style) + "\n"))),
+        Message::Note(text) => aside("info", text),
+        Message::Trouble(text) => aside("warning", text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_an_ip_and_a_port_or_a_port_alone_after_a_colon() {
+        let parsed = |text| parse_address(text).ok().map(|address| address.to_string());
+        for (text, address) in [(":9464", "[::]:9464"), ("localhost:1", "127.0.0.1:1"), ("[::1]:80", "[::1]:80")] {
+            assert_eq!(parsed(text).as_deref(), Some(address));
+        }
+        for text in ["", "9464", ":", ":65536", "127.0.0.1", "http://127.0.0.1:1", "example.com:80"] {
+            assert_eq!(parsed(text), None, "{text}");
+        }
+    }
+}
