@@ -1,0 +1,36 @@
+//! Every benchmark, run by `tests/lab/bench`. Each prints whykilled beside a peer measured in the same run.
+//!
+//! Arguments choose benchmarks by name. With none, all of them run.
+
+mod explain_input;
+mod guard;
+mod measure;
+mod rollout_wait;
+mod sidecar;
+mod wrapper;
+
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("start-up", wrapper::start_up),
+    ("idle", wrapper::idle),
+    ("output", wrapper::output),
+    ("installs", wrapper::installs),
+    ("guard-overshoot", guard::overshoot),
+    ("guard-race", guard::race),
+    ("explain", explain_input::run),
+    ("wait", rollout_wait::run),
+    ("sidecar", sidecar::run),
+];
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    for name in &chosen {
+        assert!(names.contains(&name.as_str()), "no benchmark {name}; there are: {}", names.join(", "));
+    }
+    for (name, benchmark) in
+        BENCHMARKS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    {
+        println!("\n## {name}");
+        benchmark();
+    }
+}

@@ -1,0 +1,100 @@
+//! The system calls that the workload needs and `std` lacks.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_ulong, c_void};
+use std::os::fd::AsRawFd;
+use std::time::{Duration, Instant};
+
+/// Large enough for any C library's `sigset_t`.
+type SignalSet = [u64; 16];
+
+unsafe extern "C" {
+    safe fn fork() -> c_int;
+    fn wait(status: *mut c_int) -> c_int;
+    fn mmap(address: *mut c_void, length: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> *mut u8;
+    fn prctl(option: c_int, ...) -> c_int;
+    fn sigaddset(set: *mut SignalSet, signal: c_int) -> c_int;
+    fn sigprocmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
+    fn sigwait(set: *const SignalSet, signal: *mut c_int) -> c_int;
+}
+
+/// Fails as a C program would, so that the usual words are printed.
+pub fn fork_is_child() -> bool {
+    let pid = fork();
+    if pid < 0 {
+        eprintln!("fork: {}", std::io::Error::last_os_error());
+        std::process::exit(1);
+    }
+    pid == 0
+}
+
+pub fn wait_for_child() -> bool {
+    // SAFETY: a null status is allowed.
+    unsafe { wait(std::ptr::null_mut()) > 0 }
+}
+
+/// A file that is new is made that long and written to; one that exists is only read.
+pub fn touch_mapped(path: &str, length: usize, duration: Duration) {
+    const SHARED: c_int = 1;
+    let is_new = !std::path::Path::new(path).exists();
+    let file = std::fs::File::options().read(true).write(is_new).create(is_new).open(path).expect("the file");
+    if is_new {
+        file.set_len(length as u64).expect("a sparse file");
+    }
+    let started = Instant::now();
+    // SAFETY: every offset is within the mapping. A bus error is what some tests want.
+    unsafe {
+        let start = mmap(std::ptr::null_mut(), length, if is_new { 3 } else { 1 }, SHARED, file.as_raw_fd(), 0);
+        loop {
+            for offset in (0..length).step_by(4096) {
+                if is_new { start.add(offset).write_volatile(1) } else { _ = start.add(offset).read_volatile() }
+            }
+            if started.elapsed() >= duration {
+                return;
+            }
+        }
+    }
+}
+
+pub fn echo_signals() {
+    const SIGUSR1: c_int = 10;
+    let mut set: SignalSet = [0; 16];
+    let mut signal = 0;
+    // SAFETY: the set is zeroed, which is the empty set, and both pointers are to live values.
+    unsafe {
+        for wanted in [1, 2, 15, 40, SIGUSR1] {
+            sigaddset(&mut set, wanted);
+        }
+        sigprocmask(0, &set, std::ptr::null_mut());
+        println!("listening");
+        while sigwait(&set, &mut signal) == 0 && signal != SIGUSR1 {
+            println!("got {signal}");
+        }
+    }
+}
+
+pub fn write_to_null() {
+    // SAFETY: it is not; the crash is the point.
+    unsafe { std::ptr::without_provenance_mut::<u8>(8).write_volatile(1) }
+}
+
+pub fn illegal_instruction() {
+    // SAFETY: as above. These bytes are an undefined instruction on both x86-64 (ud2) and arm64.
+    unsafe { std::arch::asm!(".byte 0x0f, 0x0b, 0, 0") }
+}
+
+pub fn forbid_system_calls() {
+    #[repr(C)]
+    struct Instruction(u16, u8, u8, u32);
+    #[repr(C)]
+    struct Filter(u16, *const Instruction);
+    const NO_NEW_PRIVS: c_int = 38;
+    const SET_SECCOMP: c_int = 22;
+    let kill_process = Instruction(6, 0, 0, 0x8000_0000);
+    let (zero, one, filter_mode): (c_ulong, c_ulong, c_ulong) = (0, 1, 2);
+    // SAFETY: the filter lives until the kernel has copied it.
+    unsafe {
+        prctl(NO_NEW_PRIVS, one, zero, zero, zero);
+        prctl(SET_SECCOMP, filter_mode, &Filter(1, &kill_process) as *const Filter);
+    }
+}

@@ -1,0 +1,47 @@
+//! Waiting for conditions, and looking at processes that a test started.
+
+use std::time::{Duration, Instant};
+
+/// Long enough for an emulated guest on a busy machine. No test passes by being fast.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `attempt` gives a value, and fails the test if it never does.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5) + started.elapsed() / 50);
+    }
+}
+
+/// Polls until `condition` holds, and fails the test if it never does.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// Whether a process exists and is not a zombie.
+pub fn is_running(pid: u32) -> bool {
+    std::fs::read(format!("/proc/{pid}/stat")).is_ok_and(|stat| !String::from_utf8_lossy(&stat).contains(") Z "))
+}
+
+/// The children of a process, each with its name.
+pub fn children_of(parent: u32) -> Vec<(u32, String)> {
+    let entries = std::fs::read_dir("/proc").expect("/proc is mounted").flatten();
+    let child = |entry: std::fs::DirEntry| {
+        let stat = String::from_utf8_lossy(&std::fs::read(entry.path().join("stat")).ok()?).into_owned();
+        let (head, fields) = stat.rsplit_once(") ")?;
+        let (pid, name) = head.split_once(" (")?;
+        (fields.split(' ').nth(1)? == parent.to_string()).then_some((pid.parse().ok()?, name.to_owned()))
+    };
+    entries.filter_map(child).collect()
+}
+
+/// Sends a signal to a process that the test started.
+pub fn signal(pid: u32, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), signal).expect("the process is there");
+}

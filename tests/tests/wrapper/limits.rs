@@ -1,0 +1,77 @@
+//! Resource limits that any user can set, each beside a failure that only looks like it.
+
+use whykilled_tests::Run;
+
+#[test]
+fn a_cpu_time_limit_is_told_from_kill_9() {
+    Run::with("")
+        .script("ulimit -t 1; exec $W spin 100")
+        .dies_of(libc::SIGKILL)
+        .cause("cpu_time_limit")
+        .has("/confidence", "confirmed")
+        .says("1 s of CPU time");
+    Run::with("")
+        .script("ulimit -c 0; ulimit -S -t 1; exec $W spin 100")
+        .dies_of(libc::SIGXCPU)
+        .cause("cpu_time_limit");
+    Run::with("")
+        .script("(ulimit -t 1; exec $W spin 100); exit $?")
+        .exits(137)
+        .cause("cpu_time_limit")
+        .has("/victim/name", "workload");
+    Run::with("").script("ulimit -t 100; kill -9 $$").cause("external_signal");
+}
+
+#[test]
+fn a_file_size_limit_needs_the_limit() {
+    Run::with("")
+        .script("ulimit -c 0; ulimit -f 2; exec head -c 9000 /dev/zero >file")
+        .cause("file_size_limit")
+        .says("1 KiB (ulimit -f)");
+    Run::with("")
+        .script("ulimit -f 2; trap '' XFSZ; exec head -c 9000 /dev/zero >file")
+        .exits(1)
+        .cause("file_size_limit");
+    Run::with("").script("echo 'upload refused: File too large'; exit 1").cause("program_error");
+}
+
+#[test]
+fn a_refused_allocation_names_the_address_space_limit() {
+    let ran = Run::with("").script("ulimit -c 0; ulimit -v 300000; exec $W hold 400");
+    ran.cause("allocation_failed").says("address-space limit (ulimit -v) of 293 MiB").quiet_on("crash");
+    Run::with("").script("ulimit -v 300000; echo 'error: no such package'; exit 1").cause("program_error");
+}
+
+#[test]
+fn the_open_file_limit_is_named_and_inotify_is_not_taken_for_it() {
+    Run::with("")
+        .after("ulimit -n 20")
+        .script("exec paste $(yes /dev/null | head -n 30)")
+        .cause("open_file_limit")
+        .says("limit of 20 open files");
+    Run::with("").script("echo 'inotify_init: Too many open files'; exit 1").cause("program_error");
+    Run::with("").script("exit 232").cause("program_error");
+}
+
+#[test]
+fn a_full_disk_is_no_more_than_likely_when_none_is_seen_to_be_full() {
+    Run::with("").script("echo x | cat >/dev/full").cause("disk_full").has("/confidence", "likely");
+    Run::with("")
+        .script("echo 'ENOSPC: System limit for number of file watchers reached'; exit 1")
+        .cause("program_error");
+}
+
+#[test]
+fn a_bus_error_from_a_short_file_is_a_crash_and_not_a_full_disk() {
+    Run::with("")
+        .after("ulimit -c 0")
+        .file("short", "x")
+        .command("$W map short 1 0")
+        .dies_of(libc::SIGBUS)
+        .cause("crash");
+}
+
+#[test]
+fn talk_of_threads_is_no_pid_limit_when_there_is_none() {
+    Run::with("").script("echo \"RuntimeError: can't start new thread\"; exit 1").cause("program_error");
+}
