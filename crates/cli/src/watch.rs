@@ -7,6 +7,7 @@ use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use whykilled_diagnosis::internal::render::{self, Style};
+use whykilled_diagnosis::internal::units::MOST_TASKS;
 use whykilled_sidecar::internal::{Message, Options, Target, watch};
 
 const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other containers of its pod, which needs \
@@ -17,7 +18,7 @@ const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other 
 #[command(after_help = ABOUT_OUTPUT, args_override_self = true)]
 pub struct Arguments {
     /// Watch this process and its descendants
-    #[arg(long, env = "WHYKILLED_PID", value_name = "N", value_parser = clap::value_parser!(u32).range(1..1 << 22))]
+    #[arg(long, env = "WHYKILLED_PID", value_name = "N", value_parser = clap::value_parser!(u32).range(1..MOST_TASKS as i64))]
     pid: Option<u32>,
     /// Watch each process whose name contains NAME, now or later, and its descendants
     #[arg(long = "match", env = "WHYKILLED_MATCH", value_name = "NAME", conflicts_with = "pid")]

@@ -5,6 +5,9 @@ use std::time::Duration;
 /// Bytes in a mebibyte.
 pub const MIB: u64 = 1 << 20;
 
+/// The kernel's `PID_MAX_LIMIT`: there are never more tasks, and every pid is below it.
+pub const MOST_TASKS: u64 = 4 << 20;
+
 /// Splits `1.5Gi` into 1.5 and `Gi`. The number may have an exponent, as in `12e6`.
 fn split_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
@@ -73,6 +76,14 @@ pub fn parse_cores(text: &str) -> Result<f64, String> {
     .ok_or_else(|| "write a number of cores from 0.01 up, such as 2, 0.5 or 500m".to_owned())
 }
 
+/// Reads a number of processes and threads.
+pub fn parse_tasks(text: &str) -> Result<u64, String> {
+    text.parse()
+        .ok()
+        .filter(|tasks| (1..=MOST_TASKS).contains(tasks))
+        .ok_or_else(|| format!("write a whole number from 1 to {MOST_TASKS}, such as 256"))
+}
+
 /// Reads a duration: `90`, `90s`, `1.5m`, `1h30m` or `250ms`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
@@ -100,6 +111,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
             return if seconds <= CENTURY { Ok(Duration::from_secs_f64(seconds)) } else { Err(wrong()) };
         }
     }
+}
+
+/// Whole milliseconds, or as many as fit.
+pub fn millis(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
 /// A size for a sentence: `512 MiB`, `1.5 GiB`.
@@ -170,6 +186,11 @@ pub fn signal_name(signal: i32) -> String {
     }
     names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2 SIGPIPE
         SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGIO SIGPWR SIGSYS)
+}
+
+/// Whether this is one of the signals by which a program is asked to end.
+pub fn asks_to_end(signal: i32) -> bool {
+    matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
 }
 
 /// The present moment in RFC 3339, to the second.

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
-use whykilled_diagnosis::internal::units::{parse_cores, parse_duration, parse_size};
+use whykilled_diagnosis::internal::units::{parse_cores, parse_duration, parse_size, parse_tasks};
 use whykilled_runner::internal::Options;
 use whykilled_runner::{Capture, Enforce};
 
@@ -95,15 +95,6 @@ enum EnforceChoice {
     Cgroup,
     /// By watching the tree and killing it. Memory only
     Guard,
-}
-
-fn parse_tasks(text: &str) -> Result<u64, String> {
-    /// The kernel's `PID_MAX_LIMIT`.
-    const MOST: u64 = 4 << 20;
-    text.parse()
-        .ok()
-        .filter(|tasks| (1..=MOST).contains(tasks))
-        .ok_or_else(|| format!("write a whole number from 1 to {MOST}, such as 256"))
 }
 
 /// The pod's termination log, if this is a pod.

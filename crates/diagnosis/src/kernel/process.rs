@@ -24,6 +24,11 @@ pub fn is_zombie(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1
 }
 
+/// Whether it is between a fork and an exec, while its program and its memory are still its parent's.
+pub fn is_forked_without_exec(stat: &Stat) -> bool {
+    stat.flags & libc::PF_FORKNOEXEC as u32 != 0
+}
+
 /// A zombie's wait status. The kernel shows 0 to a reader that may not know, and hides `wchan` too.
 pub fn zombie_status(stat: &Stat) -> Option<i32> {
     stat.exit_code.filter(|status| is_zombie(stat) && (*status != 0 || stat.wchan != 0))

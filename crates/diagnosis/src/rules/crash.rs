@@ -6,7 +6,7 @@ use super::verdict::{Verdict, confirmed_if};
 use crate::evidence::{Process, ReceivedSignal, Source};
 use crate::report::{Cause, Confidence, Victim};
 use crate::tools::Sign;
-use crate::units::{duration, signal_name};
+use crate::units::{asks_to_end, duration, signal_name};
 
 /// Whether a process brings this signal on itself.
 pub(super) fn is_crash_signal(signal: i32) -> bool {
@@ -19,10 +19,7 @@ pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
         return Some(by_signal(case, &case.name_of(evidence.root()), signal, true).victim(case.victim(None)));
     }
     // A program that handles the signal exits with 128+n, or with any code soon after.
-    let asks_to_end = |received: &&ReceivedSignal| {
-        matches!(received.signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
-    };
-    let received = evidence.signals.iter().rev().find(asks_to_end)?;
+    let received = evidence.signals.iter().rfind(|received| asks_to_end(received.signal))?;
     let code = evidence.exit_code?;
     let later = evidence.elapsed_ms?.saturating_sub(received.at_ms);
     let passed_on = code == 128 + received.signal;

@@ -86,10 +86,7 @@ impl fmt::Display for Outcome {
                 Verdict::Ready => "is ready".to_owned(),
                 Verdict::Failed => "failed".to_owned(),
                 Verdict::Unfinished if self.timed_out() => {
-                    format!(
-                        "timed out after {}",
-                        units::duration(self.timeout.as_millis().try_into().unwrap_or(u64::MAX))
-                    )
+                    format!("timed out after {}", units::duration(units::millis(self.timeout)))
                 }
                 Verdict::Unfinished => "is not ready yet".to_owned(),
             };

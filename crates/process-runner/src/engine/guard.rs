@@ -2,6 +2,7 @@
 
 use crate::observe::Headroom;
 use std::collections::VecDeque;
+use whykilled_diagnosis::internal::evidence::{Stop, StopReason};
 use whykilled_diagnosis::internal::units::MIB;
 
 /// How long it may take from an allocation to our SIGKILL landing, on a busy machine.
@@ -10,6 +11,8 @@ const REACTION_MS: f64 = 30.0;
 const GRACE_MS: f64 = 2000.0;
 /// With less than this to go, SIGTERM would only use up the margin.
 const LEAST_GRACE_MS: f64 = 250.0;
+/// With less than this to go, a checkpoint or a report could cost the race.
+const RACING_MS: f64 = 150.0;
 
 /// What the guard wants done, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +23,20 @@ pub enum Action {
     Terminate,
     /// There is not.
     Kill,
+}
+
+impl Action {
+    /// The stop that carries it out against the limit of `headroom`. The caller adds the time and the victim.
+    pub fn stop(self, headroom: &Headroom) -> Stop {
+        Stop {
+            reason: StopReason::SurroundingLimit,
+            signal: if self == Action::Kill { libc::SIGKILL } else { libc::SIGTERM },
+            limit_bytes: Some(headroom.limit_bytes),
+            used_bytes: Some(headroom.held_bytes),
+            limit_is_ancestors: headroom.is_ancestors,
+            ..Stop::default()
+        }
+    }
 }
 
 /// Follows the use of a cgroup and how fast it grows.
@@ -55,8 +72,18 @@ impl LimitGuard {
         }
     }
 
+    /// Whether the limit is so close that nothing slow may be done.
+    pub fn is_racing(&self, now_ms: u64, headroom: &Headroom) -> bool {
+        (headroom.room_bytes as f64) < self.bytes_per_ms(now_ms, headroom.held_bytes) * RACING_MS
+    }
+
+    /// Stopping what holds less than this would free nothing, and it would take the blame for a neighbour.
+    pub fn least_worth_stopping(headroom: &Headroom) -> u64 {
+        headroom.limit_bytes / 20
+    }
+
     /// The steepest rise up to now, over any stretch long enough not to be one batch of pages.
-    pub fn bytes_per_ms(&self, now_ms: u64, held_bytes: u64) -> f64 {
+    fn bytes_per_ms(&self, now_ms: u64, held_bytes: u64) -> f64 {
         let rises = self
             .readings
             .iter()

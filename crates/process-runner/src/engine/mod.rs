@@ -29,6 +29,7 @@ use stopping::Stopping;
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::internal::evidence::{Ending, ReceivedSignal, Source};
 use whykilled_diagnosis::internal::kernel::{CgroupPaths, process};
+use whykilled_diagnosis::internal::units::millis;
 
 /// Why a report is given before the run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -362,6 +363,22 @@ impl Engine {
             self.observer.sample();
         }
         self.report(if self.root_has_ended() { Ending::Ended } else { Ending::Unkillable })
+    }
+
+    /// Waits until our own readers have taken the output, as the command would have had to, and says whether they did.
+    ///
+    /// They get a second, or if `is_patient` until the timeout. `gives_up` is asked whenever `bell` is readable.
+    pub fn drain(&mut self, is_patient: bool, bell: BorrowedFd<'_>, mut gives_up: impl FnMut() -> bool) -> bool {
+        let patience_ms = if is_patient { self.options.timeout.map_or(u64::MAX, millis) } else { 0 };
+        let deadline_ms = patience_ms.max(self.observer.now_ms() + 1000);
+        while self.outputs.has_backlog() {
+            let Some(left_ms) = deadline_ms.checked_sub(self.observer.now_ms()) else { return false };
+            let [rang] = self.outputs.wait([Some(PollFd::new(bell, PollFlags::POLLIN))], false, left_ms.saturating_add(1));
+            if rang && gives_up() {
+                return !self.outputs.has_backlog();
+            }
+        }
+        true
     }
 
     /// Stores the outcome and removes the run's cgroup.

@@ -4,6 +4,7 @@ use super::{Engine, Host, Occasion};
 use crate::options::Options;
 use whykilled_diagnosis::internal::evidence::{Ending, Stall};
 use whykilled_diagnosis::internal::kernel;
+use whykilled_diagnosis::internal::units::millis;
 
 /// The present silence.
 #[derive(Default)]
@@ -20,8 +21,7 @@ pub(super) struct Quiet {
 
 impl Quiet {
     pub fn due_ms(&self, options: &Options) -> u64 {
-        let pause_ms =
-            options.stall_after.map_or(u64::MAX, |after| u64::try_from(after.as_millis()).unwrap_or(u64::MAX).max(100));
+        let pause_ms = options.stall_after.map_or(u64::MAX, millis).max(100);
         self.since_ms.saturating_add(pause_ms.saturating_mul(1 << self.notices.min(32)))
     }
 }

@@ -5,8 +5,8 @@ use super::{Engine, Host};
 use crate::checkpoint::Situation;
 use crate::observe::Headroom;
 use crate::sys;
-use std::time::Duration;
 use whykilled_diagnosis::internal::evidence::{Stop, StopReason};
+use whykilled_diagnosis::internal::units::millis;
 
 /// How often a tree that is being stopped is searched for survivors.
 const SWEEP_MS: u64 = 20;
@@ -24,10 +24,6 @@ pub(crate) struct Stopping {
     /// When SIGKILL follows, or, after that, when we give up.
     deadline_ms: u64,
     sweep_at_ms: u64,
-}
-
-fn millis(duration: Duration) -> u64 {
-    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
 impl Engine {
@@ -113,7 +109,9 @@ impl Engine {
             let held = self.observer.tree.held_bytes();
             self.pace.hurry(now_ms, LimitGuard::pause_ms(budget.saturating_sub(held).saturating_add(OVERSHOOT_BYTES)));
             if held > budget {
-                self.stop_for_memory(StopReason::MemoryBudget, libc::SIGKILL, budget, held, host);
+                let (reason, limit_bytes, used_bytes) = (StopReason::MemoryBudget, Some(budget), Some(held));
+                let stop = Stop { reason, signal: libc::SIGKILL, limit_bytes, used_bytes, ..Stop::default() };
+                self.stop_for_memory(stop, host);
             }
         }
         let Some(headroom) = self.observer.headroom.filter(|_| self.options.guard) else { return false };
@@ -125,16 +123,15 @@ impl Engine {
         let tree = &self.observer.tree;
         self.claim.update(shared_limit, tree.held_bytes(), tree.largest().map(|member| member.pid));
         if action != Action::None && self.stopping_would_help(&headroom) {
-            let signal = if action == Action::Kill { libc::SIGKILL } else { libc::SIGTERM };
-            self.stop_for_memory(StopReason::SurroundingLimit, signal, headroom.limit_bytes, headroom.held_bytes, host);
+            self.stop_for_memory(action.stop(&headroom), host);
         }
-        (headroom.room_bytes as f64) < self.guard.bytes_per_ms(now_ms, headroom.held_bytes) * 150.0
+        self.guard.is_racing(now_ms, &headroom)
     }
 
-    /// A small command is not stopped for a neighbour's memory: that would free nothing, and take the blame.
-    /// Nor is one of a host's several runs, while another holds more.
+    /// A small command is not stopped, nor one of a host's several runs while another holds more.
     fn stopping_would_help(&mut self, headroom: &Headroom) -> bool {
-        if !self.claim.take_turn((headroom.limit_bytes / 20).saturating_sub(self.observer.tmpfs_bytes())) {
+        let least_bytes = LimitGuard::least_worth_stopping(headroom).saturating_sub(self.observer.tmpfs_bytes());
+        if !self.claim.take_turn(least_bytes) {
             return false;
         }
         if self.stopping.is_some() {
@@ -150,20 +147,9 @@ impl Engine {
         is_still_near
     }
 
-    fn stop_for_memory(&mut self, reason: StopReason, signal: i32, limit: u64, used: u64, host: &mut dyn Host) {
-        let is_first = self.stopping.is_none();
-        let largest_pid = self.observer.tree.largest().map(|member| member.pid);
-        let limit_is_ancestors = reason == StopReason::SurroundingLimit
-            && self.observer.headroom.is_some_and(|headroom| headroom.is_ancestors);
-        self.stop(Stop {
-            reason,
-            signal,
-            limit_bytes: Some(limit),
-            used_bytes: Some(used),
-            limit_is_ancestors,
-            largest_pid,
-            ..Stop::default()
-        });
+    fn stop_for_memory(&mut self, stop: Stop, host: &mut dyn Host) {
+        let (is_first, signal) = (self.stopping.is_none(), stop.signal);
+        self.stop(Stop { largest_pid: self.observer.tree.largest().map(|member| member.pid), ..stop });
         if is_first {
             self.observer.note_strike();
             if self.checkpoints.is_in_use() && signal == libc::SIGKILL {

@@ -10,7 +10,6 @@ use crate::engine::{Engine, Host, Invocation, Occasion};
 use crate::error::Error;
 use crate::observe::Newcomer;
 use crate::output::Outputs;
-use nix::poll::{PollFd, PollFlags};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -81,25 +80,13 @@ impl Guest {
         let status = engine.exit.map(|(waited, _)| ExitStatus::from_raw(waited.status));
         let report = engine.finish_with_report(self);
         engine.outputs.end_listening();
-        self.drain(&mut engine);
+        if !self.control.is_abandoned() {
+            engine.drain(engine.stopping.is_none(), self.control.bell(), || true);
+        }
         let survivor = engine.stopping.as_ref().is_some_and(|stopping| stopping.gave_up && status.is_none());
         linger(std::mem::take(&mut engine.outputs), survivor.then_some(child));
         let [stdout, stderr] = collected.take();
         Outcome::new(status, report).with_output(stdout, stderr)
-    }
-
-    /// Waits until this process's own readers have taken the output, as the command would have had to.
-    fn drain(&self, engine: &mut Engine) {
-        let timeout = self.supervisor.options.timeout.and_then(|timeout| u64::try_from(timeout.as_millis()).ok());
-        let patience_ms = if engine.stopping.is_some() { 0 } else { timeout.unwrap_or(u64::MAX) };
-        let deadline_ms = patience_ms.max(engine.observer.now_ms() + 1000);
-        while engine.outputs.has_backlog() && !self.control.is_abandoned() {
-            let Some(left_ms) = deadline_ms.checked_sub(engine.observer.now_ms()) else { return };
-            let bell = PollFd::new(self.control.bell(), PollFlags::POLLIN);
-            if engine.outputs.wait([Some(bell)], false, left_ms.saturating_add(1)) == [true] {
-                return;
-            }
-        }
     }
 }
 

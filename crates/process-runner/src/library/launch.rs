@@ -7,7 +7,7 @@ use super::streams::{self, Collected};
 use super::supervisor::Supervisor;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::observe::{Discovery, has_own_program};
+use crate::observe::Discovery;
 use crate::start_failure;
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -16,6 +16,7 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
 use whykilled_diagnosis::internal::evidence::{StartFailure, StartProblem};
+use whykilled_diagnosis::internal::kernel::process;
 use whykilled_diagnosis::internal::text::Text;
 
 pub(super) enum Launched {
@@ -87,7 +88,7 @@ fn enter_cgroup(pid: u32, control: &Control, engine: &Engine) -> io::Result<()> 
 /// just then would record the host's peak as the child's.
 fn await_exec(pid: u32) {
     for _ in 0..5000 {
-        if has_own_program(pid) {
+        if process::stat(pid).is_none_or(|stat| !process::is_forked_without_exec(&stat) || process::is_zombie(&stat)) {
             return;
         }
         std::thread::sleep(Duration::from_micros(200));

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::units::MIB;
+use whykilled_diagnosis::internal::units::{MIB, MOST_TASKS};
 
 type LineCallback = dyn Fn(Stream, &str) + Send + Sync;
 type NoticeCallback = dyn Fn(&Report) + Send + Sync;
@@ -230,8 +230,6 @@ impl Supervisor {
 
     /// Refuses a limit that cannot be meant.
     pub(super) fn check(&self) -> Result<(), Error> {
-        /// The kernel's `PID_MAX_LIMIT`.
-        const MOST_TASKS: u64 = 4 << 20;
         let Options { memory, cpus, pids, .. } = self.options;
         let memory = memory.filter(|bytes| *bytes < MIB).map(|bytes| {
             format!("Supervisor::memory takes bytes, and no program runs in {bytes}. For 512 MiB, write `512 << 20`")

@@ -8,14 +8,6 @@ use whykilled_diagnosis::internal::evidence::{Process, Rlimits};
 use whykilled_diagnosis::internal::kernel::process::{self, Identity, Resident, Stat};
 use whykilled_diagnosis::internal::text::{CommandLine, KnownSecrets, Text};
 
-/// The kernel's `PF_FORKNOEXEC`.
-const FORKED_WITHOUT_EXEC: u32 = 0x40;
-
-/// False between a fork and an exec, while its memory is still its parent's.
-pub(crate) fn has_own_program(pid: u32) -> bool {
-    process::stat(pid).is_none_or(|stat| stat.flags & FORKED_WITHOUT_EXEC == 0 || process::is_zombie(&stat))
-}
-
 /// Counters of a process at one moment.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Counters {
@@ -145,7 +137,7 @@ impl Member {
         }
         self.last_seen_ms = now_ms;
         self.address_space = stat.vsize;
-        self.forked_without_exec = stat.flags & FORKED_WITHOUT_EXEC != 0;
+        self.forked_without_exec = process::is_forked_without_exec(&stat);
         let is_new_program = self.program_key.0 != stat.comm || self.program_key.1 != stat.arg_start;
         if is_new_program || (active && now_ms >= self.reread_ms) {
             self.describe(&stat, now_ms);

@@ -17,7 +17,6 @@ mod waiting;
 pub use discovery::{Discovery, Newcomer};
 pub use kernel_log::{has_machine_pids, open_kernel_log};
 pub use member::Member;
-pub(crate) use member::has_own_program;
 pub use memory_watch::Headroom;
 pub use tree::Tree;
 

@@ -15,7 +15,6 @@ use crate::output::Inherited;
 use crate::start_failure;
 use crate::sys::{self, Launch, LaunchError};
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
 use signals::Signals;
 use std::ffi::{CString, OsStr, OsString};
@@ -25,6 +24,7 @@ use std::path::Path;
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::internal::evidence::{Source, StartFailure, StopReason};
 use whykilled_diagnosis::internal::kernel;
+use whykilled_diagnosis::internal::units::asks_to_end;
 
 const TIMED_OUT: i32 = 124;
 const CANNOT_EXECUTE: i32 = 126;
@@ -77,10 +77,10 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
             Some(report)
         }
     };
-    let reader_is_there = wrapper.drain(&mut engine, options, true);
+    let reader_is_there = wrapper.drain(&mut engine, true);
     if let Some(report) = &report {
         engine.outputs.say(&wrapper.reporter.finished(report));
-        wrapper.drain(&mut engine, options, reader_is_there);
+        wrapper.drain(&mut engine, reader_is_there);
     }
     // Orphans that died with the command would otherwise pass to an init that may not collect them.
     while let Ok(Some(_)) = sys::wait(None, libc::WEXITED) {}
@@ -162,38 +162,14 @@ impl Wrapper<'_> {
         }
     }
 
-    /// Waits until our readers have taken everything, and says whether they did. A signal to end, the timeout
-    /// or a stop of ours cuts the wait short, and so does having waited in vain before.
-    fn drain(&mut self, engine: &mut Engine, options: &Options, is_patient: bool) -> bool {
-        let soon_ms = engine.observer.now_ms() + 1000;
-        let timeout_ms = options.timeout.map_or(u64::MAX, |timeout| (timeout.as_millis() as u64).max(soon_ms));
+    /// [`Engine::drain`], cut short by a signal to end, by a stop of ours, or by having waited in vain before.
+    fn drain(&self, engine: &mut Engine, is_patient: bool) -> bool {
         let was_told_to_end = engine.signals.iter().any(|received| asks_to_end(received.signal));
         // PID 1 cannot leave a relay behind, so it waits.
-        let can_leave = std::process::id() != 1;
-        let mut deadline_ms = if is_patient && !(can_leave && (engine.stopping.is_some() || was_told_to_end)) {
-            timeout_ms
-        } else {
-            soon_ms
-        };
-        while engine.outputs.has_backlog() {
-            let Some(left_ms) = deadline_ms.checked_sub(engine.observer.now_ms()) else { return false };
-            engine.outputs.wait(
-                [Some(PollFd::new(self.signals.descriptor(), PollFlags::POLLIN))],
-                false,
-                left_ms.saturating_add(1),
-            );
-            while let Some(info) = self.signals.next() {
-                if asks_to_end(info.ssi_signo as i32) {
-                    deadline_ms = 0;
-                }
-            }
-        }
-        true
+        let should_leave = std::process::id() != 1 && (engine.stopping.is_some() || was_told_to_end);
+        let is_told_to_end = || std::iter::from_fn(|| self.signals.next()).any(|info| asks_to_end(info.ssi_signo as i32));
+        engine.drain(is_patient && !should_leave, self.signals.descriptor(), is_told_to_end)
     }
-}
-
-fn asks_to_end(signal: i32) -> bool {
-    matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
 }
 
 impl Host for Wrapper<'_> {

@@ -64,7 +64,7 @@ impl Signals {
     }
 
     /// The next signal that is meant for the command. Those that concern only us are dropped.
-    pub fn next(&mut self) -> Option<siginfo> {
+    pub fn next(&self) -> Option<siginfo> {
         std::iter::from_fn(|| self.descriptor.read_signal().ok().flatten()).find(|info| {
             // Our own writes raise SIGPIPE and SIGXFSZ, with us as their sender.
             let is_our_own = info.ssi_pid == std::process::id()

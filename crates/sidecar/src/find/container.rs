@@ -54,7 +54,7 @@ pub fn has_started(pid: u32) -> Option<bool> {
     let stat = process::stat(pid).filter(|stat| !process::is_zombie(stat))?;
     // The flag is cleared early in an exec, while the process is still closed to us. Its arguments come last.
     let has_arguments = || kernel::read(format!("/proc/{pid}/cmdline"), 1).is_some_and(|bytes| !bytes.is_empty());
-    Some(stat.flags & libc::PF_FORKNOEXEC as u32 == 0 && has_arguments())
+    Some(!process::is_forked_without_exec(&stat) && has_arguments())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use crate::outlet::Outlet;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use whykilled_diagnosis::internal::diagnose;
-use whykilled_diagnosis::internal::evidence::{Ending, Stop, StopReason};
+use whykilled_diagnosis::internal::evidence::{Ending, Stop};
 use whykilled_diagnosis::internal::units::size;
 use whykilled_runner::internal::{Action, Headroom, LimitGuard, Member};
 
@@ -36,7 +36,7 @@ impl Watched {
             return false;
         };
         let action = guard.limit.judge(now_ms, &headroom);
-        let is_racing = (headroom.room_bytes as f64) < guard.limit.bytes_per_ms(now_ms, headroom.held_bytes) * 150.0;
+        let is_racing = guard.limit.is_racing(now_ms, &headroom);
         let victim = guard.stop.as_ref().and_then(|stop| self.observer.tree.member(stop.largest_pid?));
         match (&mut guard.stop, victim.map(|victim| (victim.pid, victim.gone_ms))) {
             (Some(stop), Some((pid, None))) => {
@@ -62,11 +62,10 @@ impl Watched {
         };
         let Some(headroom) = self.observer.headroom.filter(is_tight) else { return };
         let children = self.observer.tree.alive().filter(|member| member.pid != self.identity.pid && member.pid != 1);
-        // Stopping a small one would free nothing, and it would take the blame.
         let largest = children.max_by_key(|child| child.held_bytes());
-        let pid = largest.filter(|child| child.held_bytes() >= headroom.limit_bytes / 20).map(|child| child.pid);
-        let signal = if action == Action::Kill { Signal::SIGKILL } else { Signal::SIGTERM };
-        let sent = pid.map(|pid| kill(Pid::from_raw(pid as i32), signal));
+        let largest = largest.filter(|child| child.held_bytes() >= LimitGuard::least_worth_stopping(&headroom));
+        let stop = Stop { at_ms: now_ms, largest_pid: largest.map(|child| child.pid), ..action.stop(&headroom) };
+        let sent = stop.largest_pid.map(|pid| kill(Pid::from_raw(pid as i32), Signal::try_from(stop.signal)?));
         if sent != Some(Ok(())) {
             let why = match sent {
                 Some(Err(nix::errno::Errno::ESRCH)) => return,
@@ -78,16 +77,6 @@ impl Watched {
         // An earlier victim that was still held back has ended by now.
         self.report_stop(outlet);
         self.observer.note_strike();
-        let stop = Stop {
-            reason: StopReason::SurroundingLimit,
-            at_ms: now_ms,
-            signal: signal as i32,
-            limit_bytes: Some(headroom.limit_bytes),
-            used_bytes: Some(headroom.held_bytes),
-            limit_is_ancestors: headroom.is_ancestors,
-            largest_pid: pid,
-            ..Stop::default()
-        };
         if let Some(guard) = &mut self.guard {
             guard.stop = Some(stop);
         }

@@ -334,12 +334,6 @@ impl Watched {
         }
         if let Some(cgroup) = &mut evidence.cgroup {
             cgroup.kills_group |= self.kills_group;
-            // The kernel counts RSS in batches, so at the limit it can read a little over.
-            let limit = cgroup.levels.first().and_then(|own| own.limit_bytes).unwrap_or(u64::MAX);
-            let peaks = [&mut evidence.memory.high_water_bytes, &mut evidence.memory.sampled_peak_bytes];
-            for peak in peaks.into_iter().flatten().filter(|peak| peak.saturating_sub(limit) < limit / 20) {
-                *peak = limit.min(*peak);
-            }
         }
         self.warnings.drop_old_refusals(&mut evidence);
         evidence
