@@ -14,7 +14,6 @@ const LEAST_LIMIT: u64 = 32 * MIB;
 #[derive(Debug, Serialize)]
 pub struct Sizing {
     /// The container, where the reports are a sidecar's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<Text>,
     /// How many reports had figures.
     pub runs: usize,

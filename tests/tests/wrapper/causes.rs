@@ -42,6 +42,13 @@ fn a_helper_that_the_program_killed_itself_explains_nothing() {
 }
 
 #[test]
+fn a_program_that_replaces_its_launcher_and_fails_at_once_is_named() {
+    for launcher in ["env", "nice", "sh -c 'exec \"$@\"' sh"] {
+        Run::with("").command(&format!("{launcher} /bin/false")).has("/summary", "false failed with exit code 1");
+    }
+}
+
+#[test]
 fn alarming_words_on_a_clean_run_are_ignored() {
     let words = "out of memory\nMemoryError\nJavaScript heap out of memory\nNo space left on device\nToo many open files\npanic: x\nKilled\n";
     let ran = Run::with("").file("words", words).command("cat words");

@@ -26,6 +26,7 @@ fn a_finished_run_gets_a_limit_within_half_again_of_its_peak() {
                 && limit >= peak * 1.25,
             "{sizing}"
         );
+        assert_eq!(sizing.get("subject"), Some(&Value::Null));
         assert_eq!((&sizing["memory"]["lower_bound"], &sizing["notes"]), (&false.into(), &serde_json::json!([])));
     }
 }

@@ -4,7 +4,6 @@
 //! no variable can warn it. Instead a wrapper holds an abstract socket named after its pid and the file,
 //! and an inner one looks for such a socket of each of its ancestors.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
@@ -43,7 +42,8 @@ impl Claim {
 }
 
 fn address(pid: u32, name: &Path) -> Option<SocketAddr> {
-    let mut hasher = DefaultHasher::new();
-    name.hash(&mut hasher);
-    SocketAddr::from_abstract_name(format!("whykilled/{pid}/{:x}", hasher.finish())).ok()
+    // FNV-1a. The two wrappers may be different releases, and std's hash can change from one Rust to the next.
+    let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+    let hash = name.as_os_str().as_encoded_bytes().iter().fold(0xcbf2_9ce4_8422_2325, mix);
+    SocketAddr::from_abstract_name(format!("whykilled/{pid}/{hash:x}")).ok()
 }

@@ -96,7 +96,10 @@ impl<'a> Case<'a> {
         let launched = evidence.root().map(|root| &root.command).filter(|command| is_launcher && !command.is_empty());
         let command = launched.unwrap_or(&evidence.command);
         let tool = Tool::run_by(command).filter(|tool| tool.names_itself()).map(|tool| tool.name);
-        let program = tool.or(command.program()).or(evidence.root().map(|root| root.name.as_str()));
+        let own_name = evidence.root().map(|root| root.name.as_str());
+        // A program that dies between two samples leaves only its name, beside the launcher's arguments.
+        let is_unseen = is_launcher && *command == evidence.command;
+        let program = tool.or(own_name.filter(|_| is_unseen)).or(command.program()).or(own_name);
         evidence.subject.as_deref().or(program).unwrap_or("the process").to_owned()
     }
 

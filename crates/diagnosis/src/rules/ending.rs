@@ -10,11 +10,12 @@ use crate::text::cut;
 use crate::tools::Sign;
 use crate::units::{duration, size};
 
-/// A run that was last seen above this share of its limit was probably killed for memory.
-pub(super) const NEAR_LIMIT: f64 = 0.85;
-
+/// Whether a run that was last seen like this was probably killed for memory.
+///
 /// A checkpoint lags behind a run that is still allocating, most of all on a busy node.
-const NEAR_LIMIT_IF_CLIMBING: f64 = 0.7;
+pub(super) fn is_near_limit(used: u64, limit: u64, is_climbing: bool) -> bool {
+    used as f64 >= limit as f64 * if is_climbing { 0.7 } else { 0.85 }
+}
 
 pub(super) fn without_failure(case: &Case<'_>) -> Verdict {
     let name = case.name();
@@ -32,8 +33,8 @@ pub(super) fn without_failure(case: &Case<'_>) -> Verdict {
 fn cut_off(case: &Case<'_>) -> Verdict {
     let evidence = case.evidence;
     let name = case.name();
-    let share = if is_climbing(&evidence.memory.timeline) { NEAR_LIMIT_IF_CLIMBING } else { NEAR_LIMIT };
-    let near = case.used_of_limit().filter(|(used, limit)| *used as f64 >= *limit as f64 * share);
+    let is_climbing = is_climbing(&evidence.memory.timeline);
+    let near = case.used_of_limit().filter(|(used, limit)| is_near_limit(*used, *limit, is_climbing));
     if near.is_none() {
         if let Some(verdict) = start::shim_missed_handshake(case) {
             return verdict;

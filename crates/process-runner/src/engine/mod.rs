@@ -373,7 +373,8 @@ impl Engine {
         let deadline_ms = patience_ms.max(self.observer.now_ms() + 1000);
         while self.outputs.has_backlog() {
             let Some(left_ms) = deadline_ms.checked_sub(self.observer.now_ms()) else { return false };
-            let [rang] = self.outputs.wait([Some(PollFd::new(bell, PollFlags::POLLIN))], false, left_ms.saturating_add(1));
+            let [rang] =
+                self.outputs.wait([Some(PollFd::new(bell, PollFlags::POLLIN))], false, left_ms.saturating_add(1));
             if rang && gives_up() {
                 return !self.outputs.has_backlog();
             }

@@ -167,7 +167,8 @@ impl Wrapper<'_> {
         let was_told_to_end = engine.signals.iter().any(|received| asks_to_end(received.signal));
         // PID 1 cannot leave a relay behind, so it waits.
         let should_leave = std::process::id() != 1 && (engine.stopping.is_some() || was_told_to_end);
-        let is_told_to_end = || std::iter::from_fn(|| self.signals.next()).any(|info| asks_to_end(info.ssi_signo as i32));
+        let is_told_to_end =
+            || std::iter::from_fn(|| self.signals.next()).any(|info| asks_to_end(info.ssi_signo as i32));
         engine.drain(is_patient && !should_leave, self.signals.descriptor(), is_told_to_end)
     }
 }

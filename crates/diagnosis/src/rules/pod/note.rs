@@ -3,11 +3,12 @@
 
 use super::PodCase;
 use crate::evidence::Note;
+use crate::render::termination::use_of_limit;
 use crate::report::{Cause, Confidence};
-use crate::rules::ending::NEAR_LIMIT;
+use crate::rules::ending::is_near_limit;
 use crate::rules::memory_advice;
 use crate::rules::verdict::Verdict;
-use crate::units::{duration, parse_size};
+use crate::units::{duration, size};
 
 /// Both times are given to the second, and a runtime takes a moment to see an exit.
 const CLOSE_MS: u64 = 10_000;
@@ -41,14 +42,13 @@ pub(super) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
     )
 }
 
-/// A SIGKILL just after a checkpoint that was near the limit.
+/// A SIGKILL just after a checkpoint that was near the limit. A climb earns no allowance here, since the status
+/// does not say `OOMKilled`, and that speaks against memory.
 pub(super) fn last_seen_near_limit(pod: &PodCase<'_>) -> Option<Verdict> {
     let note =
         note(pod).filter(is_close).filter(|note| note.cause.is_none() && super::ending::got(pod, libc::SIGKILL))?;
-    let (used, limit) = note.headline.rsplit_once(" with ")?.1.strip_suffix(" limit in use")?.split_once(" of a ")?;
-    if (parse_size(used).ok()? as f64) < parse_size(limit).ok()? as f64 * NEAR_LIMIT {
-        return None;
-    }
+    let (used, limit) = use_of_limit(&note.headline).filter(|(used, limit)| is_near_limit(*used, *limit, false))?;
+    let (used, limit) = (size(used), size(limit));
     let summary = format!("{} got SIGKILL just after it was seen with {used} of a {limit} limit in use", pod.name);
     let advice = pod.case.limit.map(|limit| memory_advice::after_kill(pod.case, limit, None));
     Some(

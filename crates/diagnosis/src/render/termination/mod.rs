@@ -11,9 +11,14 @@
 //!
 //! The second line ends in `checkpoint`, or in the cause and its confidence.
 
+mod read;
+
+pub(crate) use read::use_of_limit;
+pub use read::{Block, Body, split};
+
 use super::{Row, Style, headline, rows, table, wrapped};
 use crate::evidence::Ending;
-use crate::report::{Cause, Confidence, Report};
+use crate::report::Report;
 use crate::rules::Case;
 use crate::text::cut;
 use crate::units::size;
@@ -25,76 +30,6 @@ const CHECKPOINT: &str = "checkpoint";
 
 /// The least room in which a block can say anything.
 pub const LEAST_BLOCK_BYTES: usize = 256;
-
-/// One run's block, as found in a message.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Block<'a> {
-    /// All of it.
-    pub text: &'a str,
-    /// Its first line, without the opening.
-    pub headline: &'a str,
-    /// When it was written, in RFC 3339.
-    pub time: &'a str,
-    /// The pid of the command.
-    pub pid: Option<u32>,
-    /// The cause and its confidence. A checkpoint has none: it is no verdict.
-    pub verdict: Option<(Cause, Confidence)>,
-}
-
-/// Splits a message into our blocks and whatever else it holds. A block that was cut short is still found.
-pub fn split(message: &str) -> (Vec<Block<'_>>, String) {
-    let mut blocks = Vec::new();
-    let mut other = String::new();
-    let mut rest = message;
-    while let Some(start) = rest.find(OPENING) {
-        let (skipped, taken) = match block_at(&rest[start..]) {
-            Some(block) => {
-                let taken = start + block.text.len();
-                blocks.push(block);
-                (start, taken)
-            }
-            None => (start + OPENING.len(), start + OPENING.len()),
-        };
-        other.push_str(&rest[..skipped]);
-        rest = &rest[taken..];
-    }
-    other.push_str(rest);
-    (blocks, other)
-}
-
-fn block_at(text: &str) -> Option<Block<'_>> {
-    let mut lines = text.split_inclusive('\n');
-    let first = lines.next()?;
-    let stamp = lines.next()?;
-    let mut fields = stamp.trim().strip_prefix(STAMP.trim())?.trim_start().split(", ");
-    let (time, pid, kind) = (fields.next()?, fields.next()?.strip_prefix("pid ")?, fields.next()?);
-    let mut length = first.len() + stamp.len();
-    for line in lines.take_while(|line| line.starts_with("  ")) {
-        length += line.len();
-        if line.trim() == CLOSING.trim() {
-            break;
-        }
-    }
-    let verdict = kind.split_once(' ').map(|(cause, confidence)| {
-        let known =
-            [Confidence::Confirmed, Confidence::Likely].into_iter().find(|known| known.to_string() == confidence);
-        (Cause::from(cause.to_owned()), known.unwrap_or(Confidence::Unknown))
-    });
-    Some(Block {
-        text: &text[..length],
-        headline: first[OPENING.len()..].trim_end(),
-        time,
-        pid: pid.parse().ok(),
-        verdict,
-    })
-}
-
-impl Block<'_> {
-    /// The block with only its headline and its time, for when newer ones need the room.
-    pub fn shortened(&self) -> String {
-        self.text.split_inclusive('\n').take(2).chain([CLOSING]).collect()
-    }
-}
 
 /// A report as a block of at most `max_bytes`, with what matters most in its first kibibyte.
 pub fn block(report: &Report, max_bytes: usize) -> String {
