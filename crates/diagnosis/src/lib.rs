@@ -32,7 +32,7 @@ pub use report::{Advice, Cause, Confidence, Cpu, Error, Exit, Finding, Gap, Memo
 #[doc(hidden)]
 pub mod internal {
     pub use crate::report::{KNOWN_CODES, SCHEMA_VERSION, evidence_of, gap};
-    pub use crate::rules::{diagnose, warnings};
+    pub use crate::rules::{diagnose, ends_of_ramp, warnings};
 
     pub mod pods {
         pub use crate::rules::{cannot_heal, cause_of_waiting};

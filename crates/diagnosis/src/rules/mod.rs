@@ -24,6 +24,7 @@ mod watch;
 pub(crate) use case::Case;
 pub(crate) use memory_advice::next_limit;
 pub use pod::{cannot_heal, cause_of_waiting};
+pub use trend::ends_of_ramp;
 pub(crate) use trend::{growth, ramp};
 pub(crate) use verdict::QUOTE;
 use verdict::Verdict;

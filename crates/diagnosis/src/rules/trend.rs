@@ -18,12 +18,17 @@ impl Rise {
 
 /// The climb that led to the peak: from the last time that memory was below half of it.
 pub(crate) fn ramp(timeline: &[Sample]) -> Option<Rise> {
-    let top = timeline.iter().map(|sample| sample.bytes).max()?;
-    let arrival = timeline.iter().position(|sample| sample.bytes >= top - top / 50)?;
-    let (before, peak) = (&timeline[..arrival], &timeline[arrival]);
-    let foot = before.iter().rev().find(|sample| sample.bytes <= top / 2).or(before.first())?;
+    let [foot, peak] = ends_of_ramp(timeline)?.map(|index| &timeline[index]);
     let rise = Rise { bytes: peak.bytes.saturating_sub(foot.bytes), millis: peak.at_ms.saturating_sub(foot.at_ms) };
     (rise.bytes >= 8 * MIB).then_some(rise)
+}
+
+/// The places of the two samples that the climb is measured between. Whoever thins a timeline must keep them.
+pub fn ends_of_ramp(timeline: &[Sample]) -> Option<[usize; 2]> {
+    let top = timeline.iter().map(|sample| sample.bytes).max()?;
+    let arrival = timeline.iter().position(|sample| sample.bytes >= top - top / 50)?;
+    let foot = timeline[..arrival].iter().rposition(|sample| sample.bytes <= top / 2).unwrap_or(0);
+    Some([foot, arrival])
 }
 
 /// Whether the last sample is clearly above the one before.

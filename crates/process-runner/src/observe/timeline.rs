@@ -1,5 +1,6 @@
 //! Memory and CPU over time, in bounded memory however long the run is.
 
+use whykilled_diagnosis::internal::ends_of_ramp;
 use whykilled_diagnosis::internal::evidence::{Holder, Sample};
 use whykilled_diagnosis::internal::text::Text;
 
@@ -49,9 +50,11 @@ impl Timeline {
         }
     }
 
-    /// Keeps the lowest and the highest sample of each equal stretch of time, so that a spike stays a spike.
+    /// Keeps the lowest and the highest sample of each equal stretch of time, so that a spike stays a spike,
+    /// and the ends of the climb to the peak, so that it stays as steep as it was.
     fn thin(&mut self) {
         const STRETCHES: u64 = (MOST_SAMPLES - RECENT) as u64 / 3;
+        let ramp_ms = ends_of_ramp(&self.samples).map(|ends| ends.map(|index| self.samples[index].at_ms));
         let recent = self.samples.split_off(self.samples.len() - RECENT);
         let old = std::mem::take(&mut self.samples);
         let start = old.first().map_or(0, |sample| sample.at_ms);
@@ -63,8 +66,10 @@ impl Timeline {
                 indices().min_by_key(|index| stretch[*index].bytes),
                 indices().max_by_key(|index| stretch[*index].bytes),
             ];
-            self.samples
-                .extend(indices().filter(|index| ends.contains(&Some(*index))).map(|index| stretch[index].clone()));
+            let is_kept = |index: &usize| {
+                ends.contains(&Some(*index)) || ramp_ms.is_some_and(|ramp_ms| ramp_ms.contains(&stretch[*index].at_ms))
+            };
+            self.samples.extend(indices().filter(is_kept).map(|index| stretch[index].clone()));
         }
         self.samples.extend(recent);
     }
@@ -103,5 +108,15 @@ mod tests {
             timeline.samples.iter().filter(|sample| sample.bytes > 1000).map(|sample| sample.at_ms / 1000).collect();
         assert_eq!(spikes, [7, 20_007, 40_007, 60_007, 80_007]);
         assert!(timeline.samples.is_sorted_by_key(|sample| sample.at_ms));
+    }
+
+    #[test]
+    fn a_quick_climb_is_still_quick_after_an_hour_on_its_plateau() {
+        let mut timeline = Timeline::default();
+        for at_ms in (0..3_600_000).step_by(100) {
+            timeline.push(Sample { at_ms, bytes: at_ms.clamp(5000, 6000) - 4900, ..Sample::default() }, &[]);
+        }
+        let ends = ends_of_ramp(&timeline.samples).unwrap();
+        assert_eq!(ends.map(|index| timeline.samples[index].at_ms), [5400, 6000]);
     }
 }
