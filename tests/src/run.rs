@@ -182,7 +182,7 @@ impl Running {
 
     /// Waits for the wrapper alone.
     pub fn wait(&mut self) -> ExitStatus {
-        self.child.0.wait().expect("the wrapper is our child")
+        crate::waiting::wait_for_exit(&mut self.child.0)
     }
 
     /// Waits for the wrapper, and for the end of its output.

@@ -1,5 +1,6 @@
 //! Waiting for conditions, and looking at processes that a test started.
 
+use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 /// Long enough for an emulated guest on a busy machine. No test passes by being fast.
@@ -7,13 +8,24 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Polls until `attempt` gives a value, and fails the test if it never does.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
+    poll(what, PATIENCE, attempt)
+}
+
+/// Waits for a whole run, and fails the test if it hangs.
+#[track_caller]
+pub fn wait_for_exit(child: &mut Child) -> ExitStatus {
+    poll("the run to end", 5 * PATIENCE, || child.try_wait().expect("it is our child"))
+}
+
+#[track_caller]
+fn poll<T>(what: &str, patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < patience, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5) + started.elapsed() / 50);
     }
 }

@@ -38,11 +38,12 @@ fn a_memory_error_names_the_address_space_limit() {
 
 #[test]
 fn a_hidden_prompt_for_a_keyring_is_a_stall_on_a_socket() {
-    let wait = "import socket; one, other = socket.socketpair(); one.recv(1)";
+    let wait = "import signal, socket; signal.alarm(120); one, other = socket.socketpair(); one.recv(1)";
     let running = Run::with("--stall-after 2").python_project(wait).start(PIP_INSTALL);
     running.wait_for(".stderr", "is waiting on a socket");
     running.wait_for(".stderr", "PYTHON_KEYRING_BACKEND");
-    whykilled_tests::signal(running.pid(), nix::sys::signal::Signal::SIGINT);
+    // Not SIGINT: a test run that was started in the background ignores that, and so then does pip.
+    whykilled_tests::signal(running.pid(), nix::sys::signal::Signal::SIGTERM);
     running.finish().cause("external_signal");
 }
 
