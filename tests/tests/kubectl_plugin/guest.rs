@@ -12,7 +12,7 @@ api() {
 for pod in "$plain" "$wrapped"; do api -d "$pod" >/dev/null; done
 for _ in $(seq 100); do
     sleep 3
-    api | jq -e '[.items[].status.containerStatuses[0] | .restartCount > 0 and .state.running] | all' >/dev/null && break
+    api | jq -e '[.items[].status.containerStatuses[0] | .lastState.terminated and .state.running] | all' >/dev/null && break
 done
 "$plugin" pod plain --json >answer || exit
 
