@@ -41,6 +41,14 @@ fn the_guard_counts_tmpfs() {
 }
 
 #[test]
+fn the_guard_spares_a_small_run_beside_files_that_it_did_not_write() {
+    let cgroup = container(124);
+    // This leaves less room than the guard's margin of 4 MiB.
+    Run::with("").inside(&cgroup).command("$W cache /dev/shm/left 120").exits(0);
+    Run::with("--guard").inside(&cgroup).script("sleep 1; rm /dev/shm/left").exits(0).cause("ok");
+}
+
+#[test]
 fn v2_only_a_group_kill_leaves_a_checkpoint() {
     let cgroup = container(64);
     let run = Run::with("--termination-log log --state-dir state").inside(&cgroup).unprivileged();

@@ -9,6 +9,9 @@ use whykilled_diagnosis::internal::kernel::process;
 
 static SHARES: Mutex<BTreeMap<u64, Share>> = Mutex::new(BTreeMap::new());
 
+/// Files on tmpfs that have grown by less than this are not what fills the limit now.
+const LEAST_TMPFS_GROWTH: u64 = 256 * 1024;
+
 /// What one run holds.
 #[derive(Clone, Copy, Default)]
 struct Share {
@@ -16,8 +19,19 @@ struct Share {
     shared_limit: Option<u64>,
     held_bytes: u64,
     largest_pid: Option<u32>,
+    /// The cgroup's files on tmpfs, and the least that they were since this run started or a rival was stopped.
+    tmpfs_bytes: u64,
+    least_tmpfs_bytes: Option<u64>,
     /// Set while it is being stopped. The others wait for what that frees.
     is_chosen: bool,
+}
+
+impl Share {
+    /// Stopping a run frees no file, so files are a reason to stop one only while they grow.
+    fn growing_tmpfs_bytes(&self) -> u64 {
+        let growth = self.least_tmpfs_bytes.map_or(0, |least| self.tmpfs_bytes.saturating_sub(least));
+        if growth >= LEAST_TMPFS_GROWTH { self.tmpfs_bytes } else { 0 }
+    }
 }
 
 /// One run's place among the others.
@@ -34,14 +48,15 @@ impl Claim {
     }
 
     /// Records a sample.
-    pub fn update(&self, shared_limit: Option<u64>, held_bytes: u64, largest_pid: Option<u32>) {
+    pub fn update(&self, shared_limit: Option<u64>, held_bytes: u64, largest_pid: Option<u32>, tmpfs_bytes: u64) {
         let mut shares = shares();
         let share = shares.entry(self.0).or_default();
-        *share = Share { shared_limit, held_bytes, largest_pid, ..*share };
+        let least_tmpfs_bytes = Some(share.least_tmpfs_bytes.map_or(tmpfs_bytes, |least| least.min(tmpfs_bytes)));
+        *share = Share { shared_limit, held_bytes, largest_pid, tmpfs_bytes, least_tmpfs_bytes, ..*share };
     }
 
     /// Whether this run is the one to stop: it holds the most, no other is being stopped, and together they
-    /// hold at least `least_bytes`.
+    /// hold at least `least_bytes`, with any files on tmpfs that are growing.
     pub fn take_turn(&self, least_bytes: u64) -> bool {
         let mut shares = shares();
         let own = shares.get(&self.0).copied().unwrap_or_default();
@@ -60,7 +75,7 @@ impl Claim {
             rivals().all(|rival| !rival.is_chosen && rival.held_bytes <= own.held_bytes) && !rivals().any(has_outgrown)
         };
         let total = rivals().fold(own.held_bytes, |total, rival| total.saturating_add(rival.held_bytes));
-        let is_turn = total >= least_bytes && (own.is_chosen || is_largest());
+        let is_turn = total.saturating_add(own.growing_tmpfs_bytes()) >= least_bytes && (own.is_chosen || is_largest());
         shares.entry(self.0).or_default().is_chosen = is_turn;
         is_turn
     }
@@ -72,7 +87,12 @@ impl Claim {
 
     /// Takes this run out of the choice.
     pub fn withdraw(&self) {
-        shares().remove(&self.0);
+        let mut shares = shares();
+        let Some(stopped) = shares.remove(&self.0).filter(|share| share.is_chosen) else { return };
+        // It may have been the one that wrote the files.
+        for rival in shares.values_mut().filter(|other| other.shared_limit == stopped.shared_limit) {
+            rival.least_tmpfs_bytes = None;
+        }
     }
 }
 
@@ -90,7 +110,7 @@ mod tests {
     fn claims<const N: usize>(limit: Option<u64>, held: [u64; N]) -> [Claim; N] {
         held.map(|bytes| {
             let claim = Claim::new();
-            claim.update(limit, bytes, None);
+            claim.update(limit, bytes, None, 0);
             claim
         })
     }
@@ -99,7 +119,7 @@ mod tests {
     fn only_the_largest_is_stopped_and_the_next_waits_until_it_has_gone() {
         let [small, large] = claims(Some(1001), [300, 600]);
         assert!(!small.take_turn(50) && large.take_turn(50));
-        small.update(Some(1001), 700, None);
+        small.update(Some(1001), 700, None, 0);
         assert!(!small.take_turn(50) && large.take_turn(50));
         drop(large);
         assert!(small.take_turn(50));
@@ -122,6 +142,20 @@ mod tests {
     #[test]
     fn runs_that_hold_next_to_nothing_are_spared() {
         assert!(!claims(Some(1003), [10, 20]).iter().any(|claim| claim.take_turn(50)));
+    }
+
+    #[test]
+    fn files_on_tmpfs_stop_a_small_run_only_while_they_grow() {
+        let [bystander, writer] = claims(Some(1005), [10, 20]);
+        let see_files = |claim: &Claim, held, mebibytes: u64| claim.update(Some(1005), held, None, mebibytes << 20);
+        see_files(&writer, 20, 90);
+        see_files(&bystander, 10, 90);
+        assert!(writer.take_turn(50));
+        drop(writer);
+        see_files(&bystander, 10, 91);
+        assert!(!bystander.take_turn(50));
+        see_files(&bystander, 10, 92);
+        assert!(bystander.take_turn(50));
     }
 
     #[test]

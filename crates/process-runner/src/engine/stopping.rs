@@ -121,7 +121,8 @@ impl Engine {
         }
         let shared_limit = (self.enforcement.cgroup.is_none() || headroom.is_ancestors).then_some(headroom.limit_bytes);
         let tree = &self.observer.tree;
-        self.claim.update(shared_limit, tree.held_bytes(), tree.largest().map(|member| member.pid));
+        let largest_pid = tree.largest().map(|member| member.pid);
+        self.claim.update(shared_limit, tree.held_bytes(), largest_pid, self.observer.tmpfs_bytes());
         if action != Action::None && self.stopping_would_help(&headroom) {
             self.stop_for_memory(action.stop(&headroom), host);
         }
@@ -130,8 +131,7 @@ impl Engine {
 
     /// A small command is not stopped, nor one of a host's several runs while another holds more.
     fn stopping_would_help(&mut self, headroom: &Headroom) -> bool {
-        let least_bytes = LimitGuard::least_worth_stopping(headroom).saturating_sub(self.observer.tmpfs_bytes());
-        if !self.claim.take_turn(least_bytes) {
+        if !self.claim.take_turn(LimitGuard::least_worth_stopping(headroom)) {
             return false;
         }
         if self.stopping.is_some() {
