@@ -15,7 +15,7 @@ pub(crate) use evidence::Invocation;
 use crate::checkpoint::{Checkpoints, Situation};
 use crate::error::Error;
 use crate::isolation::{self, Enforcement, Mobility};
-use crate::observe::{Discovery, Newcomer, Observer, Ownership};
+use crate::observe::{Change, Discovery, Newcomer, Observer, Ownership};
 use crate::options::Options;
 use crate::output::Outputs;
 use crate::sys::{self, Waited};
@@ -256,9 +256,10 @@ impl Engine {
     fn sample(&mut self, host: &dyn Host) {
         let before = pace::thread_time();
         let found = self.discover(host);
-        let changed = self.observer.sample() || found;
+        let change = self.observer.sample();
         let (now_ms, headroom) = (self.observer.now_ms(), self.observer.headroom);
-        self.pace.sampled(now_ms, pace::thread_time().saturating_sub(before), changed, headroom.as_ref());
+        let change = if found { Change::Marked } else { change };
+        self.pace.sampled(now_ms, pace::thread_time().saturating_sub(before), change, headroom.as_ref());
         self.pace.glanced(now_ms, headroom.as_ref(), self.options.guard);
     }
 

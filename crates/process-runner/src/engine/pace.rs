@@ -1,13 +1,15 @@
 //! When to look next: sooner as headroom shrinks, later when nothing moves.
 
 use super::guard::LimitGuard;
-use crate::observe::Headroom;
+use crate::observe::{Change, Headroom};
 use std::time::Duration;
 use whykilled_diagnosis::internal::units::MIB;
 
 /// A command that ends sooner than this is never sampled, and costs next to nothing.
 const FIRST_MS: u64 = 3;
 const BUSY_MS: u64 = 25;
+/// An installer creeps for most of its run, and each wake-up costs it a third of a millisecond.
+const CREEPING_MS: u64 = 100;
 const IDLE_MS: u64 = 500;
 
 /// The schedule of samples, which read every process, and of glances, which read only the cgroup.
@@ -40,11 +42,16 @@ impl Default for Pace {
 
 impl Pace {
     /// Plans the next sample after one that took `cost` of CPU time.
-    pub fn sampled(&mut self, now_ms: u64, cost: Duration, changed: bool, headroom: Option<&Headroom>) {
+    pub fn sampled(&mut self, now_ms: u64, cost: Duration, change: Change, headroom: Option<&Headroom>) {
         let busy_ms = (now_ms / 3).clamp(FIRST_MS, BUSY_MS);
-        self.pause_ms = if changed { busy_ms } else { (self.pause_ms + self.pause_ms / 2).clamp(busy_ms, IDLE_MS) };
+        let longest_ms = match change {
+            Change::Marked => busy_ms,
+            Change::Creep => CREEPING_MS,
+            Change::None => IDLE_MS,
+        };
+        self.pause_ms = (self.pause_ms + self.pause_ms / 2).clamp(busy_ms, longest_ms);
         // However many processes there are, sampling takes about 3% of a core, and less when they are idle.
-        let affordable_ms = (cost * if changed { 30 } else { 150 }).as_millis() as u64;
+        let affordable_ms = (cost * if change == Change::None { 150 } else { 30 }).as_millis() as u64;
         // The first looks at a process are the dearest, and say nothing about the later ones.
         self.sample_at_ms = now_ms + self.pause_ms.max(affordable_ms.min(now_ms.max(BUSY_MS)));
         self.rested_at_ms = now_ms + (cost * 2).as_millis() as u64;
@@ -59,7 +66,7 @@ impl Pace {
     /// Something happened, such as output or an exit, so the tree may not be idle any more.
     pub fn stir(&mut self, now_ms: u64) {
         let rest_ms = self.rested_at_ms.saturating_sub(now_ms);
-        self.hurry(now_ms, (4 * BUSY_MS).max(rest_ms * 15));
+        self.hurry(now_ms, CREEPING_MS.max(rest_ms * 15));
     }
 
     /// Plans the next glance. If the cgroup has moved far since the last sample, that makes one due.
@@ -87,4 +94,22 @@ impl Pace {
 /// The CPU time of this thread. A sample's cost is measured by it, since being throttled is not a cost of ours.
 pub fn thread_time() -> Duration {
     nix::time::clock_gettime(nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pause_grows_while_little_changes_and_is_short_again_at_once() {
+        let mut pace = Pace { sample_at_ms: 1000, ..Pace::default() };
+        let mut pause_after = |change| {
+            let now_ms = pace.sample_at_ms;
+            pace.sampled(now_ms, Duration::ZERO, change, None);
+            pace.sample_at_ms - now_ms
+        };
+        assert_eq!([Change::Creep; 6].map(&mut pause_after), [25, 37, 55, 82, 100, 100]);
+        assert_eq!([Change::None; 5].map(&mut pause_after), [150, 225, 337, 500, 500]);
+        assert_eq!([Change::Creep, Change::Marked].map(&mut pause_after), [100, 25]);
+    }
 }

@@ -36,6 +36,8 @@ use whykilled_diagnosis::internal::{gap, units};
 
 /// Rates are measured over one to two of these.
 const MARK_MS: u64 = 400;
+/// Memory that moves by less between two samples only creeps.
+const MARKED_BYTES: u64 = 4 * units::MIB;
 
 /// Who else is in the memory cgroup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,17 @@ pub enum Ownership {
     Exclusive,
     /// Nobody, and it was made for this run.
     Created,
+}
+
+/// How much a sample differs from the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Nothing of note.
+    None,
+    /// The same processes, whose memory moved by little.
+    Creep,
+    /// A process came, went or was killed, or memory moved by much.
+    Marked,
 }
 
 /// The cgroup's counters at one moment.
@@ -192,8 +205,8 @@ impl Observer {
         self.struck = Some((self.recent.value.clone(), self.memory.recent.value));
     }
 
-    /// The full look: every process. Returns whether anything of note changed.
-    pub fn sample(&mut self) -> bool {
+    /// The full look: every process.
+    pub fn sample(&mut self) -> Change {
         let now_ms = self.now_ms();
         let changes = self.tree.changes;
         self.tree.refresh(now_ms, self.exact_above);
@@ -241,7 +254,13 @@ impl Observer {
             self.peak = (bytes, holders.clone());
         }
         self.recent.offer(bytes, now_ms, || holders);
-        moved || killed || changes != self.tree.changes
+        if killed || changes != self.tree.changes || (moved && bytes.abs_diff(before) >= MARKED_BYTES) {
+            Change::Marked
+        } else if moved {
+            Change::Creep
+        } else {
+            Change::None
+        }
     }
 
     /// Accounts for a child that the caller reaps. `max_rss_bytes` is its `ru_maxrss`, if that is really its own.

@@ -16,7 +16,7 @@ use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Leftovers, Sourc
 use whykilled_diagnosis::internal::kernel::{CgroupDir, CgroupPaths, process};
 use whykilled_diagnosis::internal::text::{KnownSecrets, Text};
 use whykilled_diagnosis::internal::{diagnose, units};
-use whykilled_runner::internal::{Member, Observer, Ownership, Pace, thread_time};
+use whykilled_runner::internal::{Change, Member, Observer, Ownership, Pace, thread_time};
 
 /// A container's cgroup is read at least this often, so that a short spike is not missed.
 const GLANCE_MS: u64 = 100;
@@ -242,14 +242,14 @@ impl Watched {
 
     pub fn sample(&mut self) {
         let before = thread_time();
-        let changed = self.observer.sample();
+        let change = self.observer.sample();
         let (now_ms, headroom) = (self.observer.now_ms(), self.observer.headroom);
         self.sample_cost = thread_time().saturating_sub(before);
-        self.pace.sampled(now_ms, self.sample_cost, changed, headroom.as_ref());
+        self.pace.sampled(now_ms, self.sample_cost, change, headroom.as_ref());
         self.plan_glance(now_ms);
         self.sampled_cgroup_bytes =
             headroom.map(|headroom| headroom.held_bytes).or(self.observer.cgroup_held_bytes()).unwrap_or(0);
-        if changed {
+        if change != Change::None {
             self.changed_ms = now_ms;
         } else if now_ms > self.changed_ms + QUIET_MS {
             let restful_ms = ((self.sample_cost * 1000).as_millis() as u64).min(QUIET_MS);
