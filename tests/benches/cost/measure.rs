@@ -1,5 +1,9 @@
 //! Clocks, counters and statistics that the benchmarks share.
 
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use whykilled_tests::MIB;
@@ -17,7 +21,7 @@ pub fn proc_mib(pid: u32, file: &str, key: &str) -> f64 {
 
 /// The time that all its threads have run. Unlike `stat`, this is not counted in ticks.
 pub fn cpu_time(pid: u32) -> Duration {
-    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid as i32)).expect("a running process");
+    let clock = nix::time::clock_getcpuclockid(Pid::from_raw(pid as i32)).expect("a running process");
     clock.now().expect("its clock").into()
 }
 
@@ -32,6 +36,8 @@ pub fn command(words: &str) -> Command {
     let mut words = words.split_whitespace();
     let mut command = Command::new(words.next().expect("a program"));
     command.args(words).env_remove("GITHUB_ACTIONS").stdin(std::process::Stdio::null());
+    // Cargo sets this, and it would slow the start of a dynamically linked peer but not ours.
+    command.env_remove("LD_LIBRARY_PATH");
     command
 }
 
@@ -44,17 +50,48 @@ pub fn seconds(command: &mut Command) -> f64 {
     elapsed
 }
 
+/// Runs commands at the same time on one core, and returns the CPU seconds of each one's whole tree.
+///
+/// Whatever slows that core slows them alike, so their ratio is far steadier than that of runs that take turns.
+pub fn cpu_seconds_side_by_side<const N: usize>(mut commands: [Command; N]) -> [f64; N] {
+    let own = Pid::from_raw(0);
+    let (cores, mut one_core) = (sched_getaffinity(own).expect("our cores"), CpuSet::new());
+    one_core.set(sched_getcpu().expect("a core")).expect("room in the set");
+    sched_setaffinity(own, &one_core).expect("one of our cores");
+    let children = commands.each_mut().map(|command| command.spawn().expect("the command starts"));
+    sched_setaffinity(own, &cores).expect("our cores");
+    let collected = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).expect("our children's usage");
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+    };
+    children.map(|child| {
+        let before = collected();
+        let output = child.wait_with_output().expect("the command ends");
+        assert!(output.status.success(), "{output:?}");
+        collected() - before
+    })
+}
+
 /// Times each contender once a round, in rotating order, and prints the medians.
-/// Each ratio is the median of the rounds' ratios to the first contender, with the middle half of them.
 pub fn race<const N: usize>(rounds: usize, names: [&str; N], mut time: impl FnMut(usize) -> f64) {
-    let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
-    (0..N).for_each(|index| _ = time(index));
-    for round in 0..rounds {
-        (0..N).map(|turn| (round + turn) % N).for_each(|index| times[index].push(time(index)));
-    }
-    for (name, own) in names.iter().zip(&times) {
-        let ratios: Vec<f64> = own.iter().zip(&times[0]).map(|(own, peer)| own / peer).collect();
-        let [low, middle, high] = [0.25, 0.5, 0.75].map(|share| quantile(ratios.clone(), share));
-        println!("  {name:<16} {:>10.3} ms  {middle:.3}x ({low:.3} to {high:.3})", quantile(own.clone(), 0.5) * 1000.0);
+    compare(rounds, names, |round| {
+        let mut times = [0.0; N];
+        (0..N).map(|turn| (round + turn) % N).for_each(|index| times[index] = time(index));
+        times
+    });
+}
+
+/// Prints each contender's median, after one round to warm up.
+/// Each ratio is the median of the rounds' ratios to the first contender, with its 95% confidence interval.
+pub fn compare<const N: usize>(rounds: usize, names: [&str; N], mut play: impl FnMut(usize) -> [f64; N]) {
+    play(0);
+    let times: Vec<[f64; N]> = (0..rounds).map(play).collect();
+    // The number of rounds below the true median is binomial, whatever the noise looks like.
+    let margin = (1.96 * 0.5 / (rounds as f64).sqrt()).min(0.5);
+    for (index, name) in names.iter().enumerate() {
+        let ratios: Vec<f64> = times.iter().map(|round| round[index] / round[0]).collect();
+        let [low, middle, high] = [0.5 - margin, 0.5, 0.5 + margin].map(|share| quantile(ratios.clone(), share));
+        let median_ms = quantile(times.iter().map(|round| round[index]).collect(), 0.5) * 1000.0;
+        println!("  {name:<16} {median_ms:>10.3} ms  {middle:.3}x ({low:.3} to {high:.3})");
     }
 }

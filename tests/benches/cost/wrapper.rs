@@ -1,6 +1,6 @@
 //! What `whykilled run` costs with default options, beside tini, `cat` and no wrapper at all.
 
-use crate::measure::{command, cpu_time, proc_mib, race, seconds, status_mib};
+use crate::measure::{command, compare, cpu_seconds_side_by_side, cpu_time, proc_mib, race, seconds, status_mib};
 use nix::sys::signal::{Signal, killpg};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -61,28 +61,35 @@ pub fn idle() {
 }
 
 pub fn output() {
+    const ROUNDS: usize = 21;
     for (writes, producer) in [("128 KiB", "bs=128K count=8192"), ("4 KiB", "bs=4K count=262144")] {
-        println!("1 GiB into a pipe, in writes of {writes}, 9 rounds:");
+        println!("1 GiB into a pipe, in writes of {writes}, {ROUNDS} rounds:");
         let producer = format!("dd if=/dev/zero status=none {producer}");
         let scripts = [format!("{producer} | cat"), format!("{} run --capture always -- {producer}", whykilled())];
-        race(9, ["cat", "whykilled"], |index| {
+        race(ROUNDS, ["cat", "whykilled"], |index| {
             seconds(Command::new("sh").args(["-c", &format!("{} | cat >/dev/null", scripts[index])]))
         });
     }
 }
 
 pub fn installs() {
-    const ROUNDS: usize = 30;
-    let directory = tempfile::tempdir().expect("a scratch directory");
-    let in_project = |words: &str| {
-        let mut install = command(words);
-        install.current_dir(&directory).env("npm_config_cache", "cache").stdout(Stdio::piped()).stderr(Stdio::piped());
-        seconds(&mut install)
+    const ROUNDS: usize = 100;
+    const CPU_ROUNDS: usize = 30;
+    let names = ["bare", "whykilled"];
+    // In memory, so that the disk adds no noise, and no slack for a wrapper to hide in.
+    let projects = names.map(|_| tempfile::tempdir_in("/dev/shm").expect("a scratch directory"));
+    let in_project = |index: usize, words: &str| {
+        let (mut install, project) = (command(words), projects[index].path());
+        install.current_dir(project).env("TMPDIR", project).env("npm_config_cache", "cache");
+        install.stdout(Stdio::piped()).stderr(Stdio::piped());
+        install
     };
-    std::fs::write(directory.path().join("package.json"), "{}").expect("a scratch file");
     let offline = "--offline --no-audit --no-fund --no-update-notifier";
-    for tarball in std::fs::read_dir(lab_file("installers/tarballs")).expect("the lab's packages").flatten() {
-        in_project(&format!("npm install {offline} {}", tarball.path().display()));
+    for (index, project) in projects.iter().enumerate() {
+        std::fs::write(project.path().join("package.json"), "{}").expect("a scratch file");
+        for tarball in std::fs::read_dir(lab_file("installers/tarballs")).expect("the lab's packages").flatten() {
+            seconds(&mut in_project(index, &format!("npm install {offline} {}", tarball.path().display())));
+        }
     }
     let wheels = lab_file("installers/wheels");
     let pip = format!("pip install --no-index --find-links {wheels} --target site requests rich jinja2");
@@ -90,10 +97,13 @@ pub fn installs() {
     for (name, install, result) in
         [("pip install", pip, "site"), ("npm ci", format!("npm ci {offline}"), "node_modules")]
     {
-        println!("{name} from local files, {ROUNDS} rounds:");
-        race(ROUNDS, ["bare", "whykilled"], |index| {
-            let _ = std::fs::remove_dir_all(directory.path().join(result));
-            in_project(&format!("{} {install}", wrappers[index]))
-        });
+        let afresh = |index: usize| {
+            let _ = std::fs::remove_dir_all(projects[index].path().join(result));
+            in_project(index, &format!("{} {install}", wrappers[index]))
+        };
+        println!("{name} from local files, elapsed time in turns, {ROUNDS} rounds:");
+        race(ROUNDS, names, |index| seconds(&mut afresh(index)));
+        println!("{name} from local files, CPU time side by side on one core, {CPU_ROUNDS} rounds:");
+        compare(CPU_ROUNDS, names, |_| cpu_seconds_side_by_side([0, 1].map(afresh)));
     }
 }
