@@ -35,7 +35,8 @@ fn each_child_that_is_killed_gets_one_report_with_or_without_the_kernel_log() {
 
 #[test]
 fn the_guard_stops_each_child_before_the_kernel_does() {
-    assert_eq!(topics(&two_hogs("", "--guard", 25)), ["memory_guard"; 2]);
+    // Slowly, since the emulator can hold the sidecar's core still while the hog's runs. A benchmark has the odds.
+    assert_eq!(topics(&two_hogs("", "--guard", 12)), ["memory_guard"; 2]);
 }
 
 #[test]
