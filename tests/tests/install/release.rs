@@ -106,3 +106,11 @@ fn the_wheel_installs_with_only_pip() {
     assert_is_the_static_build(&folder.path().join("bin"));
     assert_diagnoses_a_run(&folder.path().join("bin"));
 }
+
+#[test]
+fn pip_takes_the_wheel_for_alpine_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let platform = format!("--platform musllinux_1_1_{} --only-binary :all:", std::env::consts::ARCH);
+    bash(folder.path(), &format!("pip install -q --no-index -f '{}' {platform} -t . whykilled", RELEASE.display()));
+    assert_is_the_static_build(&folder.path().join("bin"));
+}
