@@ -5,6 +5,6 @@ fetch_shipping_tools() (
     for program in chromium:chromium fish:fish man:man-db zsh:zsh; do
         command -v "${program%:*}" >/dev/null || apt-get install -y -qq --no-install-recommends "${program#*:}"
     done
-    [[ -e $LAB_INSTALLERS/python/bin/maturin ]] || "$LAB_INSTALLERS/python/bin/pip" install -q 'maturin==1.*'
+    [[ -e $LAB_INSTALLERS/python/bin/wheel ]] || "$LAB_INSTALLERS/python/bin/pip" install -q 'maturin==1.*' wheel
 )
 fetch_shipping_tools >&2
