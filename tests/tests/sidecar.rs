@@ -61,7 +61,7 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
         with_app_line(app("survivor", 9003, survivor), as_root)
             .replace("capabilities: {drop: [ALL]}\n", "capabilities: {drop: [ALL], add: [SYS_RESOURCE]}\n")
             .replace("runAsNonRoot: true\n    runAsUser: 1000", "runAsUser: 0"),
-        pod("crossplane.yaml", "guarded", 9004, "workload grow 500 15; echo child=$?; await memory_guard; echo alive")
+        pod("crossplane.yaml", "guarded", 9004, "workload leak 500 10; echo child=$?; await memory_guard; echo alive")
             .replace("[watch, ", "[watch, --guard, "),
         app("first", 9005, "exec workload grow 500 8").replace("[watch, ", "[watch, --guard, "),
         with_app_line(

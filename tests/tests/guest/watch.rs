@@ -7,9 +7,9 @@ use whykilled_tests::{MIB, wait_until};
 const UNPRIVILEGED: &str = "setpriv --reuid 1234 --regid 1234 --clear-groups";
 
 /// Watches a shell with a limit of 64 MiB whose two children outgrow it in turn. Returns the reports of deaths.
-fn two_hogs(launcher: &str, options: &str, rate: u32) -> Vec<serde_json::Value> {
+fn two_hogs(launcher: &str, options: &str, steps: &str) -> Vec<serde_json::Value> {
     let (scene, cgroup) = (Scene::default(), Cgroup::of_mib(64));
-    let hogs = format!("for each in 1 2; do $W mark hogs grow 200 {rate}; done");
+    let hogs = format!("for each in 1 2; do $W mark hogs {steps}; done");
     let service = scene.start(&format!("{}; $W mark ready await go 1; {hogs}; exec $W sleep 600", cgroup.enter()));
     scene.wait_for("ready", "\n");
     let sidecar = scene.watch_through(launcher, &format!("--pid {} {options}", service.pid()));
@@ -27,16 +27,16 @@ fn two_hogs(launcher: &str, options: &str, rate: u32) -> Vec<serde_json::Value> 
 
 #[test]
 fn each_child_that_is_killed_gets_one_report_with_or_without_the_kernel_log() {
-    let reports = two_hogs("", "", 100);
+    let reports = two_hogs("", "", "grow 200 100");
     assert_eq!(topics(&reports), ["oom_kill"; 2]);
     assert!(reports.iter().all(|report| report["confidence"] == "confirmed"));
-    assert_eq!(topics(&two_hogs(UNPRIVILEGED, "", 100)), ["oom_kill"; 2]);
+    assert_eq!(topics(&two_hogs(UNPRIVILEGED, "", "grow 200 100")), ["oom_kill"; 2]);
 }
 
 #[test]
 fn the_guard_stops_each_child_before_the_kernel_does() {
     // Slowly, since the emulator can hold the sidecar's core still while the hog's runs. A benchmark has the odds.
-    assert_eq!(topics(&two_hogs("", "--guard", 12)), ["memory_guard"; 2]);
+    assert_eq!(topics(&two_hogs("", "--guard", "leak 200 12")), ["memory_guard"; 2]);
 }
 
 #[test]

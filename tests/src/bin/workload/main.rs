@@ -39,6 +39,14 @@ fn main() {
                     std::thread::sleep(Duration::from_secs_f64(done as f64 / rate).saturating_sub(started.elapsed()));
                 }
             }
+            // Like `grow`, but it never makes up for lost time, which after a stall of the emulator would be a burst.
+            "leak" => {
+                let (total, rate) = (number(word()) as usize, number(word()));
+                for _ in 0..total {
+                    held.push(touched(1));
+                    std::thread::sleep(Duration::from_secs_f64(1.0 / rate));
+                }
+            }
             "free" => held.clear(),
             // Writes to all that is held, so that pages shared by a fork are copied.
             "dirty" => {
