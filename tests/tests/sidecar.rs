@@ -155,6 +155,7 @@ fn children_that_crash_or_are_killed_are_reported_while_the_container_lives() {
 #[test]
 fn each_child_that_the_kernel_kills_is_reported_and_none_is_blamed_for_a_later_failure() {
     let reports = deaths(&sidecar_of("survivor").1);
+    println!("{}", PODS.logs("survivor", "app"));
     assert_eq!(PODS.status("survivor")["containerStatuses"][0]["state"]["terminated"]["exitCode"], 7);
     assert_eq!(topics(&reports)[..2], ["oom_kill"; 2]);
     reports[..2].iter().for_each(assert_confirmed_at_limit);
