@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 use std::fs;
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::KNOWN_CODES;
+use whykilled_diagnosis::{KNOWN_CODES, Report};
 use whykilled_tests::{Run, repository};
 
 /// A run in a directory that has a copy of `fixtures/schema-1/`.
@@ -74,7 +73,7 @@ fn a_termination_message_of_schema_1_is_kept_beside_a_new_one() {
     let ran = with_stored_files("--termination-log termination-message.txt").command("false");
     let stored = fs::read_to_string(repository().join("fixtures/schema-1/termination-message.txt")).unwrap();
     let message = ran.file("termination-message.txt");
-    let (blocks, other) = whykilled_diagnosis::internal::render::termination::split(&message);
+    let (blocks, other) = whykilled_diagnosis::render::termination::split(&message);
     assert_eq!((blocks.len(), other.trim()), (2, ""));
     assert!(stored.starts_with(blocks[1].text) && blocks[1].headline.starts_with("last seen"));
 }

@@ -2,8 +2,8 @@
 
 use crate::cli::LogFormat;
 use std::io::{ErrorKind, Write};
-use whykilled_diagnosis::internal::render::Style;
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::render::Style;
+use whykilled_diagnosis::text::Text;
 
 /// Colour for a terminal, unless `NO_COLOR` or the like says otherwise.
 pub fn style_of(stream: &impl anstream::stream::RawStream) -> Style {

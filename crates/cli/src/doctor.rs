@@ -3,12 +3,12 @@
 use crate::console;
 use serde::Serialize;
 use std::fmt::Write;
-use whykilled_diagnosis::internal::evidence::Evidence;
-use whykilled_diagnosis::internal::kernel::{CgroupDir, CgroupPaths, Place, Version, process};
-use whykilled_diagnosis::internal::render::wrapped;
-use whykilled_diagnosis::internal::units::{cores, size};
-use whykilled_diagnosis::internal::{SCHEMA_VERSION, diagnose};
-use whykilled_runner::internal as runner;
+use whykilled_diagnosis::evidence::Evidence;
+use whykilled_diagnosis::render::wrapped;
+use whykilled_diagnosis::units::{cores, size};
+use whykilled_diagnosis::{SCHEMA_VERSION, diagnose};
+use whykilled_observe::kernel::{CgroupDir, CgroupPaths, Place, Version, process};
+use whykilled_runner as runner;
 
 /// Show the limits here, which evidence is visible, and how to get the rest
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ struct Limits {
     oom_kills_group: bool,
     cpu_cores: Option<f64>,
     pids: Option<u64>,
-    rlimits: whykilled_diagnosis::internal::evidence::Rlimits,
+    rlimits: whykilled_diagnosis::evidence::Rlimits,
 }
 
 #[derive(Serialize)]

@@ -85,7 +85,7 @@ fn wait_for_room(file: &File) {
     use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
     let has_room = |timeout: PollTimeout| poll(&mut [PollFd::new(file.as_fd(), PollFlags::POLLOUT)], timeout) == Ok(1);
     if !has_room(PollTimeout::from(1000u16)) {
-        whykilled_runner::internal::allow_interruption();
+        whykilled_runner::allow_interruption();
         has_room(PollTimeout::NONE);
     }
 }

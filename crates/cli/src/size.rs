@@ -3,11 +3,10 @@
 use crate::{console, explain};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence::Source;
-use whykilled_diagnosis::internal::evidence_of;
-use whykilled_diagnosis::internal::sizing::{self, Sizing};
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::Source;
+use whykilled_diagnosis::sizing::{self, Sizing};
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Report, evidence_of};
 
 /// Give memory and CPU requests and limits from reports
 #[derive(clap::Args)]

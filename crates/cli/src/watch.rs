@@ -6,9 +6,9 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
-use whykilled_diagnosis::internal::render::{self, Style};
-use whykilled_diagnosis::internal::units::MOST_TASKS;
-use whykilled_sidecar::internal::{Message, Options, Target, watch};
+use whykilled_diagnosis::render::{self, Style};
+use whykilled_diagnosis::units::MOST_TASKS;
+use whykilled_sidecar::{Message, Options, Target, watch};
 
 const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other containers of its pod, which needs \
     `shareProcessNamespace: true` and their uid and gid. Reports go to stdout, and all else to stderr.";

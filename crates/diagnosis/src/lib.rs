@@ -15,35 +15,34 @@
 //! # Ok::<(), whykilled_diagnosis::Error>(())
 //! ```
 
-mod evidence;
-mod kernel;
-mod render;
 mod report;
 mod rules;
-mod signs;
-mod sizing;
-mod step_summary;
-mod text;
-mod tools;
-mod units;
 
+// The stable API.
 pub use report::{Advice, Cause, Confidence, Cpu, Error, Exit, Finding, Gap, Memory, Report, Victim};
 
-/// For the other whykilled crates only. Anything here may change in any release.
+// What the other whykilled crates use. It is hidden from the manual because it may change in any release.
 #[doc(hidden)]
-pub mod internal {
-    pub use crate::report::{KNOWN_CODES, SCHEMA_VERSION, evidence_of, gap};
-    pub use crate::rules::{diagnose, ends_of_ramp, warnings};
-
-    pub mod pods {
-        pub use crate::rules::{cannot_heal, cause_of_waiting};
-    }
-
-    macro_rules! expose {
-        ($($module:ident)*) => { $(pub mod $module { pub use crate::$module::*; })* };
-    }
-    expose!(evidence kernel render signs sizing step_summary text tools units);
-}
+pub mod evidence;
+#[doc(hidden)]
+pub mod oom_log;
+#[doc(hidden)]
+pub mod render;
+#[doc(hidden)]
+pub mod signs;
+#[doc(hidden)]
+pub mod sizing;
+#[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
+pub mod tools;
+#[doc(hidden)]
+pub mod units;
+#[doc(hidden)]
+pub use {
+    report::{KNOWN_CODES, SCHEMA_VERSION, evidence_of, gap},
+    rules::{cannot_heal, cause_of_waiting, diagnose, ends_of_ramp, warnings},
+};
 
 #[cfg(test)]
 mod testing {

@@ -193,12 +193,6 @@ pub fn asks_to_end(signal: i32) -> bool {
     matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
 }
 
-/// The present moment in RFC 3339, to the second.
-pub fn now() -> String {
-    let now = jiff::Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default();
-    format!("{now:.0}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

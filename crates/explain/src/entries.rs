@@ -69,9 +69,7 @@ fn add_fields(value: &Value, name: &str, text: &mut String) {
         }
         Value::Array(items) => items.iter().for_each(|item| add_fields(item, name, text)),
         // A tool's output keeps its lines, since some phrases count only at the start of one.
-        Value::String(lines)
-            if lines.trim_end().contains('\n') && !whykilled_diagnosis::internal::text::is_secret_name(name) =>
-        {
+        Value::String(lines) if lines.trim_end().contains('\n') && !whykilled_diagnosis::text::is_secret_name(name) => {
             *text += &format!(" {name:.40}:\n{}\n", lines.trim_end());
         }
         Value::Null => {}

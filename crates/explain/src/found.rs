@@ -4,12 +4,11 @@ use crate::budget::Allowance;
 use crate::refusal::Refusal;
 use crate::told::Log;
 use std::collections::{HashSet, VecDeque};
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, OomRecord, Source};
-use whykilled_diagnosis::internal::signs::MOST_KILLS;
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_diagnosis::internal::{diagnose, gap};
-use whykilled_diagnosis::{Cause, Gap, Report};
-use whykilled_k8s::internal::{Saved, place_of_kill, worst_first};
+use whykilled_diagnosis::evidence::{Ending, Evidence, OomRecord, Source};
+use whykilled_diagnosis::signs::MOST_KILLS;
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Cause, Gap, Report, diagnose, gap};
+use whykilled_k8s::{Saved, place_of_kill, worst_first};
 
 /// Of the kills or the reports in logs, the latest so many are kept, so that memory stays bounded.
 const MOST_KEPT: usize = MOST_KILLS;

@@ -7,10 +7,9 @@ use crate::lines::Then;
 use crate::refusal::{MAX_PODS, Refusal};
 use crate::told::LogText;
 use serde_json::{Value, json};
-use whykilled_diagnosis::internal::gap;
-use whykilled_diagnosis::internal::text::{Text, strip_controls};
-use whykilled_diagnosis::{Cause, Report};
-use whykilled_k8s::internal::{Added, Mark};
+use whykilled_diagnosis::text::{Text, strip_controls};
+use whykilled_diagnosis::{Cause, Report, gap};
+use whykilled_k8s::{Added, Mark};
 
 /// An entry may hold a line that is an entry, as Docker's log of a JSON logger does.
 const MAX_WRAPPING: u8 = 3;

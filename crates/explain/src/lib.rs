@@ -15,15 +15,11 @@ mod reader;
 mod refusal;
 mod told;
 
-/// For the other whykilled crates only. Anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::found::{Explanation, Found};
-    pub use crate::keywords::keywords;
-    pub use crate::own_reports::own_reports;
-    pub use crate::reader::read;
-    pub use crate::refusal::Refusal;
-}
+pub use found::{Explanation, Found};
+pub use keywords::keywords;
+pub use own_reports::own_reports;
+pub use reader::read;
+pub use refusal::Refusal;
 
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr2, memrchr2};
 use std::borrow::Cow;
 use std::io::Read;
-use whykilled_diagnosis::internal::text::strip_controls;
+use whykilled_diagnosis::text::strip_controls;
 
 /// A longer line comes in pieces.
 const BUFFER_BYTES: usize = 1 << 20;

@@ -1,7 +1,7 @@
 //! What `explain` refuses, and why. docs/explain.md states these limits.
 
 use std::io;
-use whykilled_diagnosis::internal::units::{MIB, size};
+use whykilled_diagnosis::units::{MIB, size};
 
 /// For one object. The API server stores none above 1.5 MiB. A list may be of any size.
 pub(crate) const MAX_OBJECT_BYTES: usize = 32 * MIB as usize;

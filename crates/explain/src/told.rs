@@ -1,9 +1,9 @@
 //! The evidence in a log's own words: one piece for the run as a whole, and one for each unrelated kill.
 
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Output, ReportedKill, Sighting, Source};
-use whykilled_diagnosis::internal::gap;
-use whykilled_diagnosis::internal::signs::Story;
-use whykilled_diagnosis::internal::text::{KnownSecrets, Text};
+use whykilled_diagnosis::evidence::{Ending, Evidence, Output, ReportedKill, Sighting, Source};
+use whykilled_diagnosis::gap;
+use whykilled_diagnosis::signs::Story;
+use whykilled_diagnosis::text::{KnownSecrets, Text};
 
 const SHOWN_LINES: usize = 10;
 const SHOWN_LINE_BYTES: usize = 400;

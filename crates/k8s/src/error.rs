@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::text::Text;
 
 /// An argument or an object could not be used, or the cluster could not be read.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -31,6 +31,16 @@ pub use error::Error;
 #[cfg(feature = "client")]
 pub use wait::{Outcome, Progress, Wait};
 
+// What `explain` and the kubectl plugin use. It is hidden from the manual because it may change in any release.
+#[cfg(feature = "client")]
+#[doc(hidden)]
+pub use client::{Connection, connect};
+#[doc(hidden)]
+pub use {
+    collect::{place_of_kill, worst_first},
+    saved::{Added, Description, EVENT_KEYWORDS, Mark, Saved},
+};
+
 use whykilled_diagnosis::Report;
 
 /// Diagnoses a pod from its JSON. There is one report for each container in trouble, or else one for the pod.
@@ -48,13 +58,4 @@ pub fn diagnose_pod(json: &[u8]) -> Result<Vec<Report>, Error> {
     let mut reports = saved.diagnose(&mut Vec::new(), &[]);
     collect::worst_first(&mut reports);
     Ok(reports)
-}
-
-/// For the other whykilled crates only. Anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    #[cfg(feature = "client")]
-    pub use crate::client::{Connection, connect};
-    pub use crate::collect::{place_of_kill, worst_first};
-    pub use crate::saved::{Added, Description, EVENT_KEYWORDS, Mark, Saved};
 }

@@ -4,8 +4,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use whykilled_diagnosis::internal::units::parse_duration;
-use whykilled_k8s::internal::Connection;
+use whykilled_diagnosis::units::parse_duration;
+use whykilled_k8s::Connection;
 
 const NAME: &str = "kubectl-whykilled";
 

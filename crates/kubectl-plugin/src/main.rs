@@ -9,11 +9,11 @@ use progress::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
-use whykilled_diagnosis::internal::render::{self, Style};
-use whykilled_diagnosis::internal::step_summary;
+use whykilled_diagnosis::render::{self, Style};
 use whykilled_diagnosis::{Cause, Report};
-use whykilled_k8s::internal::connect;
+use whykilled_k8s::connect;
 use whykilled_k8s::{Cluster, Wait};
+use whykilled_store::step_summary;
 
 const FAILED: u8 = 1;
 const UNUSABLE: u8 = 2;

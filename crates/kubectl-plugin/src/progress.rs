@@ -1,8 +1,8 @@
 //! Shows a wait as it goes: lines that are redrawn on a terminal, and plain lines anywhere else.
 
 use std::io::{self, IsTerminal, Write};
-use whykilled_diagnosis::internal::render::{self, Style};
-use whykilled_diagnosis::internal::text::cut;
+use whykilled_diagnosis::render::{self, Style};
+use whykilled_diagnosis::text::cut;
 use whykilled_k8s::Progress;
 
 pub(crate) struct Display {

@@ -64,16 +64,15 @@ pub use options::{Capture, Enforce};
 #[doc(no_inline)]
 pub use whykilled_diagnosis::{Advice, Cause, Confidence, Cpu, Exit, Finding, Gap, Memory, Report, Victim};
 
-/// For the other whykilled crates only. Anything here may change in any release.
+// What the `whykilled` command uses. It is hidden from the manual because it may change in any release.
 #[doc(hidden)]
-pub mod internal {
-    pub use crate::checkpoint::{StateDir, StoredReports, read_state_dir};
-    pub use crate::engine::Occasion;
-    pub use crate::engine::guard::{Action, LimitGuard};
-    pub use crate::engine::pace::{Pace, thread_time};
-    pub use crate::isolation::{HOW_TO_GET_A_CGROUP, why_no_cgroup};
-    pub use crate::observe::*;
-    pub use crate::options::Options;
-    pub use crate::sys::{arguments_of_main, tells_status_of_reaped};
-    pub use crate::wrapper::{Reporter, allow_interruption, wrap};
-}
+pub use {
+    engine::Occasion,
+    engine::guard::{Action, LimitGuard},
+    engine::pace::{Pace, thread_time},
+    isolation::{HOW_TO_GET_A_CGROUP, why_no_cgroup},
+    observe::*,
+    options::Options,
+    sys::{arguments_of_main, tells_status_of_reaped},
+    wrapper::{Reporter, allow_interruption, wrap},
+};

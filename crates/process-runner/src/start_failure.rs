@@ -6,9 +6,9 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use whykilled_diagnosis::internal::evidence::{StartFailure, StartProblem};
-use whykilled_diagnosis::internal::kernel;
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::{StartFailure, StartProblem};
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel;
 
 /// ELF machine numbers, with the names that users and Rust know them by.
 const MACHINES: &[(u16, &str, &str)] = &[

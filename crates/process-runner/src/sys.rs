@@ -22,7 +22,7 @@ macro_rules! entry_point {
         #[cfg_attr(test, allow(dead_code))]
         extern "C" fn c_main(count: ::std::ffi::c_int, values: *const *const ::std::ffi::c_char) -> ::std::ffi::c_int {
             // SAFETY: these are the arguments that the C runtime gave to `main`.
-            let arguments = unsafe { $crate::internal::arguments_of_main(count, values) };
+            let arguments = unsafe { $crate::arguments_of_main(count, values) };
             // Unlike a return from here, this flushes Rust's stdout.
             ::std::process::exit($run(arguments))
         }
@@ -261,7 +261,7 @@ pub(crate) fn fork_helper(title: &CStr, keep: &[RawFd], body: impl FnOnce()) -> 
 /// Renames this process in `ps`, so that `pkill` aimed at the wrapper or at its command misses a helper.
 fn retitle(title: &CStr) {
     let _ = nix::sys::prctl::set_name(title);
-    let stat = whykilled_diagnosis::internal::kernel::process::stat(std::process::id());
+    let stat = whykilled_observe::kernel::process::stat(std::process::id());
     let Some((start, end)) =
         stat.and_then(|stat| stat.arg_start.zip(stat.arg_end)).filter(|(start, end)| *start > 0 && end > start)
     else {

@@ -7,10 +7,6 @@ mod outlet;
 mod watched;
 mod watcher;
 
-/// For the `whykilled` command only. Anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::find::Target;
-    pub use crate::outlet::Message;
-    pub use crate::watcher::{Options, watch};
-}
+pub use find::Target;
+pub use outlet::Message;
+pub use watcher::{Options, watch};

@@ -130,7 +130,7 @@ fn dense_inputs(path: &Path) {
 }
 
 fn measure(name: &str, path: &Path, cause: &str, count: usize) {
-    let keywords = whykilled_explain::internal::keywords();
+    let keywords = whykilled_explain::keywords();
     let search = ["rg", "--count", "--ignore-case", "--fixed-strings"].into_iter();
     let search: Vec<&str> = search.chain(keywords.iter().flat_map(|keyword| ["-e", keyword])).collect();
     let (grep_seconds, ..) = best_of_three(&search, path);

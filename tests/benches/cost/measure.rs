@@ -16,7 +16,7 @@ pub fn status_mib(pid: u32, key: &str) -> f64 {
 /// A figure of any file of `/proc/PID` that has `Key: value kB` lines, in mebibytes.
 pub fn proc_mib(pid: u32, file: &str, key: &str) -> f64 {
     let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).expect("a running process");
-    whykilled_diagnosis::internal::kernel::field(&text, key).expect("a figure") as f64 / MIB as f64
+    whykilled_observe::kernel::field(&text, key).expect("a figure") as f64 / MIB as f64
 }
 
 /// The time that all its threads have run. Unlike `stat`, this is not counted in ticks.

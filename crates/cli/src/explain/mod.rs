@@ -6,11 +6,9 @@ use crate::console;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use whykilled_diagnosis::internal::evidence_of;
-use whykilled_diagnosis::internal::render;
-use whykilled_diagnosis::{Cause, Report};
-use whykilled_explain::internal::{self as explain, Explanation, Found, Refusal};
-use whykilled_runner::internal::read_state_dir;
+use whykilled_diagnosis::{Cause, Report, evidence_of, render};
+use whykilled_explain::{self as explain, Explanation, Found, Refusal};
+use whykilled_store::read_state_dir;
 
 const ACCEPTED: &str = "\
 It reads, from files or from - for stdin:

@@ -3,8 +3,7 @@
 use crate::files;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use whykilled_diagnosis::internal::render;
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::{Cause, Report, render};
 
 /// Refuses to write over evidence, as `explain --html *.json` would.
 pub(super) fn check(path: &Path, inputs: &[PathBuf]) -> Result<(), String> {

@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
-use whykilled_diagnosis::internal::units::{parse_cores, parse_duration, parse_size, parse_tasks};
-use whykilled_runner::internal::Options;
+use whykilled_diagnosis::units::{parse_cores, parse_duration, parse_size, parse_tasks};
+use whykilled_runner::Options;
 use whykilled_runner::{Capture, Enforce};
 
 const EXIT_STATUS: &str = "Exit status: the command's own. 124 after --timeout, 125 if whykilled itself fails, \

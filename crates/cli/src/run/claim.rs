@@ -7,7 +7,7 @@
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
-use whykilled_diagnosis::internal::kernel::process;
+use whykilled_observe::kernel::process;
 
 /// A file that this wrapper will write. The claim lasts until it is dropped.
 pub(super) struct Claim {

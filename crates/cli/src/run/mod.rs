@@ -9,9 +9,9 @@ use crate::cli::LogFormat;
 use crate::{console, files};
 use claim::Claim;
 use std::ffi::OsString;
-use whykilled_diagnosis::internal::{render, step_summary};
-use whykilled_diagnosis::{Cause, Confidence, Report};
-use whykilled_runner::internal::{Occasion, Reporter, wrap};
+use whykilled_diagnosis::{Cause, Confidence, Report, render};
+use whykilled_runner::{Occasion, Reporter, wrap};
+use whykilled_store::step_summary;
 
 /// The exit status for a bad flag, or for a failure of whykilled itself.
 pub const OUR_FAILURE: i32 = 125;

@@ -24,6 +24,9 @@ record! {
         pub series: Vec<Text>,
         /// Samples over time, thinned so as to keep the peaks.
         pub timeline: Vec<Sample>,
+        /// The most that the tree held together with the mapped files that it kept using.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub with_mapped_peak_bytes: Option<u64>,
     }
 }
 
@@ -82,6 +85,12 @@ record! {
         pub stall_ratio: Option<f64>,
         /// The largest processes in it that are not part of the run.
         pub neighbours: Vec<Neighbour>,
+        /// What it had in swap, when last seen or when a kill struck.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub swapped_bytes: Option<u64>,
+        /// How often during the run the limit of a cgroup below it led to an OOM. Version 2 only.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub ooms_below: Option<u64>,
     }
 }
 
@@ -98,6 +107,12 @@ record! {
         pub ooms: Option<u64>,
         /// How often during the run it was full. Cache alone can do that.
         pub limit_hits: Option<u64>,
+        /// Its `memory.high`, above which the kernel slows it down.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub high_bytes: Option<u64>,
+        /// How often during the run it was slowed for that.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub high_hits: Option<u64>,
     }
 }
 
@@ -112,6 +127,9 @@ record! {
         pub bytes: u64,
         /// When it was found to have ended.
         pub gone_ms: Option<u64>,
+        /// Its `oom_score_adj`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub oom_score_adj: Option<i32>,
     }
 }
 

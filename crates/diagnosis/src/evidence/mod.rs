@@ -257,6 +257,9 @@ record! {
         pub origin: Option<Text>,
         /// Why output could not be passed on, if that happened.
         pub write_errno: Option<i32>,
+        /// Whether some of it went straight to a terminal, and so was not seen.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub went_to_terminal: bool,
     }
 }
 

@@ -34,6 +34,30 @@ record! {
         pub rlimits: Rlimits,
         /// Its settings that bear on memory and temporary files.
         pub settings: Settings,
+        /// The part of `held_bytes` that is in memfds and not mapped.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub memfd_bytes: Option<u64>,
+        /// What it last had in swap.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub swapped_bytes: Option<u64>,
+        /// Its `oom_score_adj`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub oom_score_adj: Option<i32>,
+        /// Its memory cgroup, if that is not the run's.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub other_cgroup: Option<OtherCgroup>,
+    }
+}
+
+record! {
+    /// A memory cgroup that a process moved to.
+    pub struct OtherCgroup {
+        /// Its path.
+        pub path: Text,
+        /// The tightest limit on it, or on an ancestor that the run's cgroup is not in.
+        pub limit_bytes: Option<u64>,
+        /// Whether that limit has ever been reached. Null when its counters could not be read.
+        pub reached_limit: Option<bool>,
     }
 }
 

@@ -32,6 +32,12 @@ record! {
         pub limit_is_ours: bool,
         /// Forks and threads that were refused during the run.
         pub refusals: Option<u64>,
+        /// The most tasks that the cgroup with that limit has ever had.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub peak: Option<u64>,
+        /// Whether there are cgroups above those that can be seen, as in a container.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub has_hidden_parents: bool,
     }
 }
 
@@ -82,5 +88,8 @@ record! {
         pub kubernetes: bool,
         /// Whether `--guard` was on.
         pub guarded: bool,
+        /// Whether this is a gVisor sandbox, whose counters are not the kernel's.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub gvisor: bool,
     }
 }

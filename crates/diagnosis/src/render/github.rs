@@ -33,7 +33,7 @@ pub fn annotation(report: &Report) -> String {
 }
 
 /// Markdown to append to the step's summary. All that is not our own stands in code blocks.
-pub(crate) fn step_summary(report: &Report) -> String {
+pub fn step_summary(report: &Report) -> String {
     let mut summary = format!("\n\n### {}\n\n{}", title(report), code_block(&text(report, Style::Plain)));
     if let Some(tail) = report.output_tail().filter(|tail| !tail.trim().is_empty()) {
         summary += &format!("\n<details><summary>Last output</summary>\n\n{}\n</details>\n", code_block(tail));

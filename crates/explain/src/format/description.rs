@@ -4,7 +4,7 @@ use super::{Format, Line, Outcome};
 use crate::input::Input;
 use crate::refusal::Refusal;
 use std::collections::VecDeque;
-use whykilled_k8s::internal::Description;
+use whykilled_k8s::Description;
 
 const KEPT_LINES: usize = 1000;
 const KEPT_LINE_BYTES: usize = 4096;

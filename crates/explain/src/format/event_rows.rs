@@ -5,7 +5,7 @@ use crate::input::Input;
 use crate::refusal::Refusal;
 use aho_corasick::AhoCorasick;
 use std::sync::LazyLock;
-use whykilled_k8s::internal::{Added, EVENT_KEYWORDS};
+use whykilled_k8s::{Added, EVENT_KEYWORDS};
 
 static SEARCH: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| AhoCorasick::new(EVENT_KEYWORDS).ok());
 

@@ -1,6 +1,6 @@
 //! Keeps the parts of a long log that explain it: the lines around the last sign of trouble, and its end.
 
-use whykilled_diagnosis::internal::signs::words_around;
+use whykilled_diagnosis::signs::words_around;
 
 /// As far back as the rules look.
 const KEPT_BYTES: usize = 32 << 10;

@@ -5,9 +5,9 @@ use crate::input::Input;
 use crate::refusal::Refusal;
 use aho_corasick::AhoCorasick;
 use std::sync::LazyLock;
-use whykilled_diagnosis::internal::evidence::OomRecord;
-use whykilled_diagnosis::internal::kernel::OomLogParser;
-use whykilled_diagnosis::internal::signs::is_quoted_record;
+use whykilled_diagnosis::evidence::OomRecord;
+use whykilled_diagnosis::oom_log::OomLogParser;
+use whykilled_diagnosis::signs::is_quoted_record;
 
 /// How Cargo and pytest head the output of a failed test, which may be a sample of a kernel's log.
 const TEST_OUTPUT: [&str; 2] = [" stdout ----", "- Captured "];

@@ -6,7 +6,7 @@ use crate::input::Input;
 use crate::prefix::after_stamp;
 use crate::refusal::Refusal;
 use crate::told::LogText;
-use whykilled_diagnosis::internal::signs::{self, Story};
+use whykilled_diagnosis::signs::{self, Story};
 
 /// Whether an input is a log at all shows within so many lines.
 const SAMPLED_LINES: u64 = 500;

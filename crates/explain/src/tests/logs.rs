@@ -2,7 +2,7 @@
 
 use super::{check, explain, fixture};
 use serde_json::{Value, json};
-use whykilled_diagnosis::internal::render;
+use whykilled_diagnosis::render;
 
 #[test]
 fn a_group_kill_is_one_report_even_after_grep() {

@@ -12,7 +12,7 @@ mod properties;
 mod refusals;
 mod reports;
 
-use crate::internal::{Found, Refusal, read};
+use crate::{Found, Refusal, read};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use whykilled_diagnosis::Report;

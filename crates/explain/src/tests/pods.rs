@@ -2,11 +2,11 @@
 
 use super::{check, explain, fixture, json_fixture};
 use serde_json::{Value, json};
-use whykilled_diagnosis::internal::evidence::{CgroupLevel, Ending, Evidence, MemoryCgroup, Stop, StopReason};
-use whykilled_diagnosis::internal::render::termination;
-use whykilled_diagnosis::internal::text::CommandLine;
-use whykilled_diagnosis::internal::units::MIB;
-use whykilled_diagnosis::{Cause, internal::diagnose};
+use whykilled_diagnosis::evidence::{CgroupLevel, Ending, Evidence, MemoryCgroup, Stop, StopReason};
+use whykilled_diagnosis::render::termination;
+use whykilled_diagnosis::text::CommandLine;
+use whykilled_diagnosis::units::MIB;
+use whykilled_diagnosis::{Cause, diagnose};
 
 /// The pod "oom" of the recorded list, whose kill is in the recorded kernel log.
 fn killed_pod() -> Value {

@@ -6,10 +6,9 @@ use crate::format::json_stream::{Fed, JsonStream};
 use crate::prefix::without_prefix;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use whykilled_diagnosis::Confidence;
-use whykilled_diagnosis::internal::evidence::OomRecord;
-use whykilled_diagnosis::internal::evidence_of;
-use whykilled_k8s::internal::place_of_kill;
+use whykilled_diagnosis::evidence::OomRecord;
+use whykilled_diagnosis::{Confidence, evidence_of};
+use whykilled_k8s::place_of_kill;
 
 fn any_json() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![

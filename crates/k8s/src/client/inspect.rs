@@ -6,8 +6,7 @@ use super::path;
 use crate::collect::{self, Subject, Surroundings};
 use crate::model::{self, Event, Metadata, Pod};
 use serde_json::Value;
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::{diagnose, gap};
+use whykilled_diagnosis::{Report, diagnose, gap};
 
 const LOG_LINES: &str = "60";
 /// The server keeps the start when it cuts a log, so this is far above what those lines take.

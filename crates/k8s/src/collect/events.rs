@@ -4,8 +4,8 @@ use super::{Subject, reason};
 use crate::model::{Age, Event, given};
 use jiff::SignedDuration;
 use std::cmp::Reverse;
-use whykilled_diagnosis::internal::evidence::PodEvent;
-use whykilled_diagnosis::internal::text::KnownSecrets;
+use whykilled_diagnosis::evidence::PodEvent;
+use whykilled_diagnosis::text::KnownSecrets;
 
 const MAX_EVENTS: usize = 30;
 /// An Event and a status are stamped a moment apart.

@@ -2,14 +2,13 @@
 
 use super::{Subject, ended_because, message, unscheduled};
 use crate::model::{self, Condition, Event, Pod, Terminated, given};
-use whykilled_diagnosis::Gap;
-use whykilled_diagnosis::internal::evidence::{
+use whykilled_diagnosis::evidence::{
     self, CgroupLevel, ContainerRun, EmptyDir, Ending, Evidence, MemoryCgroup, OomRecord, Output, Probe, Reason,
     Settings, Source,
 };
-use whykilled_diagnosis::internal::gap;
-use whykilled_diagnosis::internal::text::{CommandLine, KnownSecrets, Text};
-use whykilled_diagnosis::internal::units::parse_quantity;
+use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
+use whykilled_diagnosis::units::parse_quantity;
+use whykilled_diagnosis::{Gap, gap};
 
 const MAX_MESSAGE_BYTES: usize = 8192;
 const SHOWN_LOG_LINES: usize = 12;

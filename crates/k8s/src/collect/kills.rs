@@ -1,6 +1,6 @@
 //! Which pod and container a kernel record belongs to. The cgroup's path says.
 
-use whykilled_diagnosis::internal::evidence::OomRecord;
+use whykilled_diagnosis::evidence::OomRecord;
 
 /// The pod's UID and the container's id in a cgroup path, whichever driver named it.
 #[derive(Debug, Default, PartialEq)]

@@ -1,9 +1,9 @@
 //! Takes whykilled's own part out of a termination message.
 
 use crate::model::Moment;
-use whykilled_diagnosis::internal::evidence::Note;
-use whykilled_diagnosis::internal::render::termination::{self, Body};
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::Note;
+use whykilled_diagnosis::render::termination::{self, Body};
+use whykilled_diagnosis::text::Text;
 
 /// Our latest note, and what the program itself said.
 pub(super) fn split(message: &str, finished: Moment) -> (Option<Note>, String) {

@@ -10,8 +10,7 @@ pub use kills::place_of_kill;
 pub(crate) use kills::{Place, names_run};
 
 use crate::model::{Condition, Container, ContainerStatus, Pod, Terminated, Waiting, given};
-use whykilled_diagnosis::internal::pods::cause_of_waiting;
-use whykilled_diagnosis::{Cause, Confidence, Report};
+use whykilled_diagnosis::{Cause, Confidence, Report, cause_of_waiting};
 
 /// What one report is about: a container, or the whole pod.
 #[derive(Clone, Copy)]

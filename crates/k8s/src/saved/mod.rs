@@ -20,10 +20,9 @@ use fragments::{as_status, is_status};
 use others::Others;
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use whykilled_diagnosis::internal::diagnose;
-use whykilled_diagnosis::internal::evidence::OomRecord;
-use whykilled_diagnosis::internal::text::KnownSecrets;
-use whykilled_diagnosis::{Cause, Gap, Report};
+use whykilled_diagnosis::evidence::OomRecord;
+use whykilled_diagnosis::text::KnownSecrets;
+use whykilled_diagnosis::{Cause, Gap, Report, diagnose};
 
 /// The kubelet repeats itself, so a pod's latest Events say all that its earlier ones do.
 const MAX_EVENTS_OF_A_POD: usize = 200;

@@ -4,11 +4,10 @@ use crate::collect::{self, Subject, Surroundings};
 use crate::model::{self, Condition, Event, Pod, Reference};
 use serde_json::Value;
 use std::collections::BTreeMap;
-use whykilled_diagnosis::internal::diagnose;
-use whykilled_diagnosis::internal::evidence::{Evidence, OomRecord, Rollout, Source};
-use whykilled_diagnosis::internal::kernel::OomLogParser;
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_diagnosis::{Gap, Report};
+use whykilled_diagnosis::evidence::{Evidence, OomRecord, Rollout, Source};
+use whykilled_diagnosis::oom_log::OomLogParser;
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Gap, Report, diagnose};
 
 const MOST_KEPT: usize = 500;
 /// The reasons with which a controller gives up, and the kind that has each.

@@ -15,10 +15,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use whykilled_diagnosis::internal::evidence::{Evidence, Reason, Rollout, Source};
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_diagnosis::internal::{diagnose, gap};
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::evidence::{Evidence, Reason, Rollout, Source};
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Cause, Report, diagnose, gap};
 
 /// A server that cannot be reached for this long at the start is taken to be the wrong one.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);

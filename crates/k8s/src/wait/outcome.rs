@@ -2,9 +2,8 @@
 
 use std::fmt;
 use std::time::Duration;
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_diagnosis::internal::units;
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Report, units};
 
 /// A change in a target's state, or a new problem. `Display` gives one line.
 #[derive(Clone, Debug)]

@@ -3,8 +3,7 @@
 use crate::collect::{self, Subject, Surroundings};
 use crate::model::Pod;
 use std::collections::BTreeMap;
-use whykilled_diagnosis::internal::{evidence_of, pods};
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::{Cause, Report, cannot_heal, cause_of_waiting, evidence_of};
 
 /// One thing that is wrong with one or more pods.
 pub(super) struct Problem<'a> {
@@ -29,7 +28,7 @@ pub(super) fn group(unready: &[Pod]) -> BTreeMap<String, Problem<'_>> {
 
 fn key(subject: &Subject<'_>) -> String {
     let name = subject.status.map_or("", |status| &status.name);
-    let obstacle = subject.waiting().and_then(|waiting| pods::cause_of_waiting(&waiting.reason));
+    let obstacle = subject.waiting().and_then(|waiting| cause_of_waiting(&waiting.reason));
     match (obstacle, subject.last_run()) {
         _ if !subject.pod.status.reason.is_empty() => subject.pod.status.reason.clone(),
         _ if !subject.is_troubled() => format!("{name} {}", subject.pod.status.phase),
@@ -47,8 +46,8 @@ impl Problem<'_> {
     pub(super) fn hopeless(&self, max_restarts: u32, said: Option<&Report>) -> Option<String> {
         let subject = &self.example;
         // What was said of it had the Events to go by.
-        if said.is_some_and(|report| pods::cannot_heal(evidence_of(report)))
-            || pods::cannot_heal(&subject.evidence(Surroundings::default()))
+        if said.is_some_and(|report| cannot_heal(evidence_of(report)))
+            || cannot_heal(&subject.evidence(Surroundings::default()))
         {
             return Some("this cannot heal by itself".to_owned());
         }

@@ -1,16 +1,14 @@
 //! Evidence written ahead, for when the kernel kills us together with the command.
 
-mod state_dir;
 mod termination_log;
-
-pub use state_dir::{StateDir, StoredReports, read_state_dir};
 
 use crate::observe::Headroom;
 use crate::options::Options;
 use std::time::Duration;
 use termination_log::TerminationLog;
-use whykilled_diagnosis::internal::units::MIB;
+use whykilled_diagnosis::units::MIB;
 use whykilled_diagnosis::{Cause, Report};
+use whykilled_store::StateDir;
 
 /// A checkpoint is never older than this, so that its time says when the run was last alive.
 const OLDEST_MS: u64 = 5000;

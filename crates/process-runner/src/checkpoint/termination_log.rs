@@ -8,9 +8,8 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence_of;
-use whykilled_diagnosis::internal::render::termination::{self, LEAST_BLOCK_BYTES};
+use whykilled_diagnosis::render::termination::{self, LEAST_BLOCK_BYTES};
+use whykilled_diagnosis::{Report, evidence_of};
 
 /// The kubelet keeps only the last page, so anything longer would lose its headline.
 const MOST_BYTES: usize = 4096;

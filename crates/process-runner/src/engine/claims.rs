@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use whykilled_diagnosis::internal::kernel::process;
+use whykilled_observe::kernel::process;
 
 static SHARES: Mutex<BTreeMap<u64, Share>> = Mutex::new(BTreeMap::new());
 

@@ -5,10 +5,9 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Plugin, Source, StartFailure};
-use whykilled_diagnosis::internal::text::{CommandLine, KnownSecrets};
-use whykilled_diagnosis::internal::{diagnose, gap};
+use whykilled_diagnosis::evidence::{Ending, Evidence, Plugin, Source, StartFailure};
+use whykilled_diagnosis::text::{CommandLine, KnownSecrets};
+use whykilled_diagnosis::{Report, diagnose, gap};
 
 /// A command as it was asked for.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use crate::observe::Headroom;
 use std::collections::VecDeque;
-use whykilled_diagnosis::internal::evidence::{Stop, StopReason};
-use whykilled_diagnosis::internal::units::MIB;
+use whykilled_diagnosis::evidence::{Stop, StopReason};
+use whykilled_diagnosis::units::MIB;
 
 /// How long it may take from an allocation to our SIGKILL landing, on a busy machine.
 const REACTION_MS: f64 = 30.0;

@@ -27,9 +27,9 @@ use quiet::Quiet;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use stopping::Stopping;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence::{Ending, ReceivedSignal, Source};
-use whykilled_diagnosis::internal::kernel::{CgroupPaths, process};
-use whykilled_diagnosis::internal::units::millis;
+use whykilled_diagnosis::evidence::{Ending, ReceivedSignal, Source};
+use whykilled_diagnosis::units::millis;
+use whykilled_observe::kernel::{CgroupPaths, process};
 
 /// Why a report is given before the run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use super::guard::LimitGuard;
 use crate::observe::{Change, Headroom};
 use std::time::Duration;
-use whykilled_diagnosis::internal::units::MIB;
+use whykilled_diagnosis::units::MIB;
 
 /// A command that ends sooner than this is never sampled, and costs next to nothing.
 const FIRST_MS: u64 = 3;

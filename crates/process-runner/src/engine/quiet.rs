@@ -2,9 +2,9 @@
 
 use super::{Engine, Host, Occasion};
 use crate::options::Options;
-use whykilled_diagnosis::internal::evidence::{Ending, Stall};
-use whykilled_diagnosis::internal::kernel;
-use whykilled_diagnosis::internal::units::millis;
+use whykilled_diagnosis::evidence::{Ending, Stall};
+use whykilled_diagnosis::units::millis;
+use whykilled_observe::kernel;
 
 /// The present silence.
 #[derive(Default)]

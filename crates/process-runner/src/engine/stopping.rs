@@ -5,8 +5,8 @@ use super::{Engine, Host};
 use crate::checkpoint::Situation;
 use crate::observe::Headroom;
 use crate::sys;
-use whykilled_diagnosis::internal::evidence::{Stop, StopReason};
-use whykilled_diagnosis::internal::units::millis;
+use whykilled_diagnosis::evidence::{Stop, StopReason};
+use whykilled_diagnosis::units::millis;
 
 /// How often a tree that is being stopped is searched for survivors.
 const SWEEP_MS: u64 = 20;

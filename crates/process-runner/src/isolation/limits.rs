@@ -1,7 +1,7 @@
 //! Writes the limits of a cgroup that we made, and reads each back.
 
 use crate::options::Options;
-use whykilled_diagnosis::internal::kernel::CgroupPaths;
+use whykilled_observe::kernel::CgroupPaths;
 
 #[cfg(not(feature = "cgroups"))]
 pub(super) fn apply(_: &Options, _: &CgroupPaths) -> Result<(), String> {
@@ -13,7 +13,7 @@ pub(super) fn apply(_: &Options, _: &CgroupPaths) -> Result<(), String> {
 #[cfg(feature = "cgroups")]
 pub(super) fn apply(options: &Options, paths: &CgroupPaths) -> Result<(), String> {
     use cgroups_rs::fs::{MaxValue, cpu::CpuController, memory::MemController, pid::PidController};
-    use whykilled_diagnosis::internal::kernel::{CgroupDir, Place, Version};
+    use whykilled_observe::kernel::{CgroupDir, Place, Version};
 
     const PERIOD_MICROS: u64 = 100_000;
 

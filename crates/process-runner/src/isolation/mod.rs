@@ -7,8 +7,8 @@ pub(crate) use own_cgroup::OwnCgroup;
 
 use crate::error::Error;
 use crate::options::{Enforce, Options};
-use whykilled_diagnosis::internal::evidence::Source;
-use whykilled_diagnosis::internal::kernel::{CgroupPaths, Place, Version};
+use whykilled_diagnosis::evidence::Source;
+use whykilled_observe::kernel::{CgroupPaths, Place, Version};
 
 /// How to get a cgroup that whykilled may make others in.
 pub const HOW_TO_GET_A_CGROUP: &str = "start whykilled in a delegated cgroup, as in \

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use whykilled_diagnosis::internal::kernel::{self, CgroupPaths, Place, Version};
+use whykilled_observe::kernel::{self, CgroupPaths, Place, Version};
 
 const PREFIX: &str = "whykilled-";
 

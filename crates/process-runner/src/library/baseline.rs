@@ -9,9 +9,9 @@ use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Output};
 use tracing::Span;
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Source};
-use whykilled_diagnosis::internal::kernel::CgroupPaths;
-use whykilled_diagnosis::internal::{diagnose, gap};
+use whykilled_diagnosis::evidence::{Ending, Evidence, Source};
+use whykilled_diagnosis::{diagnose, gap};
+use whykilled_observe::kernel::CgroupPaths;
 
 /// The kernel's counters from just before a command starts, for a caller that spawns it for itself.
 ///

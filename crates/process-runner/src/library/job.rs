@@ -17,7 +17,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use tracing::Span;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence::Source;
+use whykilled_diagnosis::evidence::Source;
 
 /// A run that has not started yet. It may be sent to another thread.
 pub(super) struct Job {

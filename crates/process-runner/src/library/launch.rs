@@ -15,9 +15,9 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
-use whykilled_diagnosis::internal::evidence::{StartFailure, StartProblem};
-use whykilled_diagnosis::internal::kernel::process;
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::{StartFailure, StartProblem};
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel::process;
 
 pub(super) enum Launched {
     Yes(Child, Collected),

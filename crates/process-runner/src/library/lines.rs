@@ -8,7 +8,7 @@ use crate::output::Listener;
 use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
-use whykilled_diagnosis::internal::text::{KnownSecrets, MASK, Text, strip_controls};
+use whykilled_diagnosis::text::{KnownSecrets, MASK, Text, strip_controls};
 
 /// A longer line comes in pieces, so that output with no newline cannot fill the host's memory.
 const MOST_LINE_BYTES: usize = 1 << 20;

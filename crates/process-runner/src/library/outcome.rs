@@ -2,8 +2,7 @@
 
 use std::fmt;
 use std::process::ExitStatus;
-use whykilled_diagnosis::internal::render;
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::{Cause, Report, render};
 
 /// How a command ended, and why.
 #[derive(Clone)]

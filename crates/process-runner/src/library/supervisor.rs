@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::units::{MIB, MOST_TASKS};
+use whykilled_diagnosis::units::{MIB, MOST_TASKS};
 
 type LineCallback = dyn Fn(Stream, &str) + Send + Sync;
 type NoticeCallback = dyn Fn(&Report) + Send + Sync;

@@ -4,9 +4,8 @@ use super::lines::Stream;
 use crate::engine::{Invocation, Occasion};
 use std::process::Command;
 use tracing::{Span, field};
-use whykilled_diagnosis::internal::render;
-use whykilled_diagnosis::internal::text::{Text, file_name};
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::text::{Text, file_name};
+use whykilled_diagnosis::{Cause, Report, render};
 
 pub(super) fn span(command: &Command) -> Span {
     // A whole command line given as the program is a common slip, and it may hold a secret.

@@ -1,7 +1,7 @@
 //! Follows the cgroup limits on CPU and on tasks.
 
-use whykilled_diagnosis::internal::evidence::{Evidence, PidLimit};
-use whykilled_diagnosis::internal::kernel::{CgroupDir, CgroupPaths, Place, Throttling};
+use whykilled_diagnosis::evidence::{Evidence, PidLimit};
+use whykilled_observe::kernel::{CgroupDir, CgroupPaths, Place, Throttling};
 
 #[derive(Default)]
 pub(super) struct Ceilings {
@@ -56,6 +56,7 @@ impl Ceilings {
                 .iter()
                 .filter_map(|(cgroup, before)| Some(cgroup.pid_refusals()?.saturating_sub(*before)))
                 .max(),
+            ..PidLimit::default()
         });
     }
 }

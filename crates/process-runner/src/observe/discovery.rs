@@ -1,6 +1,6 @@
 //! Notices new processes without reading those that were seen before.
 
-use whykilled_diagnosis::internal::kernel::{self, process};
+use whykilled_observe::kernel::{self, process};
 
 /// `/proc` is listed at least this often, in case the kernel's count of pids cannot be trusted.
 const RESCAN_MS: u64 = 3000;

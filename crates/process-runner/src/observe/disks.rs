@@ -3,10 +3,10 @@
 //! Installers delete their temporary files when they fail, so the temporary ones are sampled during the run.
 
 use std::path::{Path, PathBuf};
-use whykilled_diagnosis::internal::evidence::{Evidence, Mount, MountRole, Sighting};
-use whykilled_diagnosis::internal::kernel;
-use whykilled_diagnosis::internal::signs::Meaning;
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::{Evidence, Mount, MountRole, Sighting};
+use whykilled_diagnosis::signs::Meaning;
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel;
 
 #[derive(Default)]
 pub(super) struct Disks(Vec<Disk>);

@@ -5,8 +5,8 @@ use rustix::io::Errno;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
-use whykilled_diagnosis::internal::evidence::KernelLog;
-use whykilled_diagnosis::internal::kernel::OomLogParser;
+use whykilled_diagnosis::evidence::KernelLog;
+use whykilled_diagnosis::oom_log::OomLogParser;
 
 /// The inode of the machine's first PID namespace, whose pids the kernel logs.
 const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;

@@ -4,9 +4,9 @@ use crate::sys;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use whykilled_diagnosis::internal::evidence::{Process, Rlimits};
-use whykilled_diagnosis::internal::kernel::process::{self, Identity, Resident, Stat};
-use whykilled_diagnosis::internal::text::{CommandLine, KnownSecrets, Text};
+use whykilled_diagnosis::evidence::{Process, Rlimits};
+use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
+use whykilled_observe::kernel::process::{self, Identity, Resident, Stat};
 
 /// Counters of a process at one moment.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -190,6 +190,7 @@ impl Member {
             cpu_ms: self.start_ticks.map(|_| self.counters.own_ms()),
             rlimits: self.rlimits.clone(),
             settings: self.identity.settings.clone(),
+            ..Process::default()
         }
     }
 }

@@ -3,10 +3,10 @@
 use super::Ownership;
 use super::timeline::RecentHigh;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use whykilled_diagnosis::internal::evidence::{CgroupLevel, CounterRise, Evidence, MemoryCgroup, OomKills};
-use whykilled_diagnosis::internal::gap;
-use whykilled_diagnosis::internal::kernel::{self, CgroupDir, MemoryEvents, MemoryUsage, Place, Version};
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::{CgroupLevel, CounterRise, Evidence, MemoryCgroup, OomKills};
+use whykilled_diagnosis::gap;
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel::{self, CgroupDir, MemoryEvents, MemoryUsage, Place, Version};
 
 /// Limits can be changed while a pod runs.
 const REREAD_LIMITS_MS: u64 = 5000;
@@ -274,6 +274,7 @@ impl MemoryWatch {
             peak_bytes: level.peak,
             ooms: rise(level.events_before.ooms, level.events.ooms),
             limit_hits: rise(level.events_before.limit_hits, level.events.limit_hits),
+            ..CgroupLevel::default()
         });
         let hidden = self.hidden_limit.map(|limit| CgroupLevel {
             path: "(not visible)".into(),
@@ -294,7 +295,7 @@ impl MemoryWatch {
                 .stall_ms()
                 .filter(|_| now_ms > 0)
                 .map(|stalled| (stalled as f64 / now_ms as f64).min(1.0)),
-            neighbours: Vec::new(),
+            ..MemoryCgroup::default()
         });
         if self.ownership == Ownership::Created {
             // The peak includes cache, of which only samples are known, so it is trusted while that is small.

@@ -29,10 +29,10 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::time::Instant;
 use timeline::{RecentHigh, Timeline};
-use whykilled_diagnosis::internal::evidence::{Activity, Ending, Evidence, Holder, MountRole, Sample, Stall};
-use whykilled_diagnosis::internal::kernel::{self, CgroupPaths, MemoryUsage, Throttling};
-use whykilled_diagnosis::internal::text::{KnownSecrets, Text};
-use whykilled_diagnosis::internal::{gap, units};
+use whykilled_diagnosis::evidence::{Activity, Ending, Evidence, Holder, MountRole, Sample, Stall};
+use whykilled_diagnosis::text::{KnownSecrets, Text};
+use whykilled_diagnosis::{gap, units};
+use whykilled_observe::kernel::{self, CgroupPaths, MemoryUsage, Throttling};
 
 /// Rates are measured over one to two of these.
 const MARK_MS: u64 = 400;
@@ -326,7 +326,7 @@ impl Observer {
         let has_ended = !matches!(evidence.ending, Ending::Running | Ending::CutOff);
         let struck = self.struck.clone().filter(|_| has_ended || evidence.stop.is_some());
         let (holders, usage) = struck.unwrap_or_else(|| (self.recent.value.clone(), self.memory.recent.value));
-        evidence.observed_at = Some(units::now().into());
+        evidence.observed_at = Some(whykilled_observe::now().into());
         evidence.elapsed_ms.get_or_insert(now_ms);
 
         let positive = |bytes: u64| (bytes > 0).then_some(bytes);

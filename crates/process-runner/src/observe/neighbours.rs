@@ -4,9 +4,9 @@ use super::Tree;
 use crate::engine::pace::thread_time;
 use std::cmp::Reverse;
 use std::time::Instant;
-use whykilled_diagnosis::internal::evidence::Neighbour;
-use whykilled_diagnosis::internal::kernel::{CgroupDir, process};
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::Neighbour;
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel::{CgroupDir, process};
 
 const KEPT: usize = 8;
 /// How many surveys may be made ahead of their time. The later ones wait the longer for it.
@@ -24,7 +24,7 @@ struct Known {
 
 impl Known {
     fn new(pid: u32, bytes: u64) -> Option<Known> {
-        let neighbour = Neighbour { pid, name: Text::line(&process::name(pid)?), bytes, gone_ms: None };
+        let neighbour = Neighbour { pid, name: Text::line(&process::name(pid)?), bytes, ..Neighbour::default() };
         Some(Known { neighbour, shrunk: None, named_at_bytes: bytes })
     }
 
@@ -133,7 +133,7 @@ impl Neighbours {
 mod tests {
     use super::*;
     use std::process::{Child, Command, Stdio};
-    use whykilled_diagnosis::internal::kernel::Version;
+    use whykilled_observe::kernel::Version;
 
     const LIMIT: u64 = 1 << 30;
 

@@ -6,8 +6,8 @@
 use super::member::Member;
 use std::collections::BTreeMap;
 use std::time::Instant;
-use whykilled_diagnosis::internal::kernel::process;
-use whykilled_diagnosis::internal::units::MIB;
+use whykilled_diagnosis::units::MIB;
+use whykilled_observe::kernel::process;
 
 /// Sharing less than this is not worth measuring.
 const LEAST_BYTES: u64 = MIB / 2;

@@ -1,8 +1,8 @@
 //! Memory and CPU over time, in bounded memory however long the run is.
 
-use whykilled_diagnosis::internal::ends_of_ramp;
-use whykilled_diagnosis::internal::evidence::{Holder, Sample};
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::ends_of_ramp;
+use whykilled_diagnosis::evidence::{Holder, Sample};
+use whykilled_diagnosis::text::Text;
 
 const MOST_SAMPLES: usize = 240;
 /// The latest samples are never thinned: they show the climb to a kill.

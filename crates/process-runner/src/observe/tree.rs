@@ -7,8 +7,8 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd};
-use whykilled_diagnosis::internal::evidence::{Holder, NamedProcess, Process};
-use whykilled_diagnosis::internal::text::{KnownSecrets, Text};
+use whykilled_diagnosis::evidence::{Holder, NamedProcess, Process};
+use whykilled_diagnosis::text::{KnownSecrets, Text};
 
 /// How many of the dead are kept for each reason: the largest, the suspects, and twice over the latest.
 const KEPT: usize = 8;

@@ -1,8 +1,8 @@
 //! Works out what a process is waiting for, from what each of its threads is blocked in.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use whykilled_diagnosis::internal::evidence::Wait;
-use whykilled_diagnosis::internal::kernel::{self, process};
+use whykilled_diagnosis::evidence::Wait;
+use whykilled_observe::kernel::{self, process};
 
 type Waiting = (Wait, Option<String>);
 

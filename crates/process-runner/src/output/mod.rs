@@ -16,8 +16,8 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
-use whykilled_diagnosis::internal::evidence::Output;
-use whykilled_diagnosis::internal::text::KnownSecrets;
+use whykilled_diagnosis::evidence::Output;
+use whykilled_diagnosis::text::KnownSecrets;
 
 /// One of the streams that a command inherits from us.
 pub(crate) type Inherited = BorrowedFd<'static>;

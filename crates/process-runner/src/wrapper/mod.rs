@@ -22,9 +22,9 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::internal::evidence::{Source, StartFailure, StopReason};
-use whykilled_diagnosis::internal::kernel;
-use whykilled_diagnosis::internal::units::asks_to_end;
+use whykilled_diagnosis::evidence::{Source, StartFailure, StopReason};
+use whykilled_diagnosis::units::asks_to_end;
+use whykilled_observe::kernel;
 
 const TIMED_OUT: i32 = 124;
 const CANNOT_EXECUTE: i32 = 126;

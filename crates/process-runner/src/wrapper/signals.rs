@@ -7,9 +7,9 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getsid};
 use std::os::fd::{AsFd, BorrowedFd};
-use whykilled_diagnosis::internal::evidence::ReceivedSignal;
-use whykilled_diagnosis::internal::kernel::process;
-use whykilled_diagnosis::internal::text::Text;
+use whykilled_diagnosis::evidence::ReceivedSignal;
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel::process;
 
 pub(super) struct Signals {
     descriptor: SignalFd,

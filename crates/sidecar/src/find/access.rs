@@ -1,7 +1,7 @@
 //! Says what to change when a container cannot be seen, or its cgroup cannot be read.
 
 use super::container::Container;
-use whykilled_diagnosis::internal::kernel;
+use whykilled_observe::kernel;
 
 const WITHOUT_CGROUP: &str = "Until then its memory is sampled and its deaths are reported, but its limit is not \
     known, an OOM kill may not be certain, and --guard does nothing.";

@@ -1,7 +1,7 @@
 //! Which container a process is in, from files that any user may read.
 
 use std::path::Path;
-use whykilled_diagnosis::internal::kernel::{self, CgroupPaths, process};
+use whykilled_observe::kernel::{self, CgroupPaths, process};
 
 const MOST_BYTES: usize = 4 << 20;
 

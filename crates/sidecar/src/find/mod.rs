@@ -12,9 +12,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::time::Instant;
-use whykilled_diagnosis::internal::kernel::{self, CgroupPaths, process};
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_runner::internal::{Discovery, Newcomer, has_machine_pids, thread_time};
+use whykilled_diagnosis::text::Text;
+use whykilled_observe::kernel::{self, CgroupPaths, process};
+use whykilled_runner::{Discovery, Newcomer, has_machine_pids, thread_time};
 
 /// This bounds our memory and our descriptors.
 const MOST_WATCHED: usize = 32;

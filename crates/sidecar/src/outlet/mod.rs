@@ -14,8 +14,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use whykilled_diagnosis::internal::{evidence_of, render};
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::{Cause, Report, evidence_of, render};
 use writer::{Job, Writer};
 
 /// How many reports `/reports` has.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 use whykilled_diagnosis::Report;
-use whykilled_runner::internal::StateDir;
+use whykilled_store::StateDir;
 
 /// What is queued beyond this is dropped, so that a log which nobody reads cannot fill our memory.
 const MOST_QUEUED: usize = 96;

@@ -8,10 +8,9 @@ use crate::outlet::{Outlet, Slot};
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, OomKills, Stop};
-use whykilled_diagnosis::internal::{diagnose, evidence_of, gap, tools, units};
-use whykilled_diagnosis::{Cause, Report, Victim};
-use whykilled_runner::internal::Member;
+use whykilled_diagnosis::evidence::{Ending, Evidence, OomKills, Stop};
+use whykilled_diagnosis::{Cause, Report, Victim, diagnose, evidence_of, gap, tools, units};
+use whykilled_runner::Member;
 
 /// How long a child's death is held back.
 const HOLD_MS: u64 = 1000;

@@ -4,10 +4,10 @@ use super::Watched;
 use crate::outlet::Outlet;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use whykilled_diagnosis::internal::diagnose;
-use whykilled_diagnosis::internal::evidence::{Ending, Stop};
-use whykilled_diagnosis::internal::units::size;
-use whykilled_runner::internal::{Action, Headroom, LimitGuard, Member};
+use whykilled_diagnosis::diagnose;
+use whykilled_diagnosis::evidence::{Ending, Stop};
+use whykilled_diagnosis::units::size;
+use whykilled_runner::{Action, Headroom, LimitGuard, Member};
 
 /// SIGKILL follows an unheeded SIGTERM after this long, or sooner if the room runs out.
 const KILL_AFTER_MS: u64 = 10_000;

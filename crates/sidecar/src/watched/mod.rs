@@ -12,11 +12,11 @@ use nix::poll::{PollFd, PollFlags};
 use std::collections::BTreeMap;
 use std::time::Duration;
 use warnings::Warnings;
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Leftovers, Source, Stop};
-use whykilled_diagnosis::internal::kernel::{CgroupDir, CgroupPaths, process};
-use whykilled_diagnosis::internal::text::{KnownSecrets, Text};
-use whykilled_diagnosis::internal::{diagnose, units};
-use whykilled_runner::internal::{Change, Member, Observer, Ownership, Pace, thread_time};
+use whykilled_diagnosis::evidence::{Ending, Evidence, Leftovers, Source, Stop};
+use whykilled_diagnosis::text::{KnownSecrets, Text};
+use whykilled_diagnosis::{diagnose, units};
+use whykilled_observe::kernel::{CgroupDir, CgroupPaths, process};
+use whykilled_runner::{Change, Member, Observer, Ownership, Pace, thread_time};
 
 /// A container's cgroup is read at least this often, so that a short spike is not missed.
 const GLANCE_MS: u64 = 100;

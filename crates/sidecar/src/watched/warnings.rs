@@ -3,9 +3,8 @@
 use super::Watched;
 use crate::outlet::Outlet;
 use std::collections::VecDeque;
-use whykilled_diagnosis::internal::evidence::{Ending, Evidence, Sample};
-use whykilled_diagnosis::internal::warnings;
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::evidence::{Ending, Evidence, Sample};
+use whykilled_diagnosis::{Cause, Report, warnings};
 
 /// The pause between two checks: near the limit, while something happens, and otherwise.
 const TIGHT_MS: u64 = 250;
@@ -159,7 +158,7 @@ impl Watched {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use whykilled_diagnosis::internal::units::MIB;
+    use whykilled_diagnosis::units::MIB;
 
     /// The seconds at which `code` is said, over an hour in which it holds when `holds` says so.
     fn said_at(code: &Cause, holds: impl Fn(u64) -> bool) -> Vec<u64> {

@@ -102,7 +102,7 @@ fn a_cgroup_outside_the_mount_is_not_mistaken_for_one_inside() {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(137), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_mount_point_survives_the_kernels_escaping(name in "[^/\0.]{1,12}", noise in prop::collection::vec(any::<u8>(), 0..40)) {

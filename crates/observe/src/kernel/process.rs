@@ -1,10 +1,10 @@
 //! Reads `/proc/PID`. A process can end between any two reads, so every answer is optional.
 
 use super::file::{field, read, read_text};
-use crate::evidence::{Rlimits, Settings};
-use crate::text::file_name;
 use procfs::process::{LimitValue, Limits};
 use procfs::{FromBufRead, FromRead};
+use whykilled_diagnosis::evidence::{Rlimits, Settings};
+use whykilled_diagnosis::text::file_name;
 
 pub use procfs::process::Stat;
 
@@ -141,7 +141,7 @@ fn full_name(short_name: &str, arguments: &[&str], program: Option<&str>) -> Str
         candidates
             .find(|name| short_name.len() >= NAME_BYTES && name.starts_with(short_name.trim_end_matches('\u{fffd}')))
     };
-    crate::text::cut(longer.unwrap_or(short_name), 255)
+    whykilled_diagnosis::text::cut(longer.unwrap_or(short_name), 255)
 }
 
 /// The name of any process, for saying who sent a signal or shares a cgroup.

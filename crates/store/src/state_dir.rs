@@ -4,22 +4,21 @@
 //! A run keeps its checkpoint locked; one that can be locked belongs to a run that was cut off.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
-use whykilled_diagnosis::internal::evidence::Ending;
-use whykilled_diagnosis::internal::text::Text;
-use whykilled_diagnosis::internal::{evidence_of, kernel, render};
-use whykilled_diagnosis::{Cause, Report};
+use whykilled_diagnosis::evidence::Ending;
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Cause, Report, evidence_of, render};
 
 const CHECKPOINT: &str = ".checkpoint.json";
 const REPORT: &str = ".report.json";
 const TEMPORARY: &str = ".tmp";
 /// This many failures are kept, and as many successes, so that a stream of good runs cannot push a failure out.
 const KEPT_REPORTS: usize = 25;
-const MOST_FILE_BYTES: usize = 4 << 20;
+const MOST_FILE_BYTES: u64 = 4 << 20;
 
 /// One run's files in a state dir.
 pub struct StateDir {
@@ -144,7 +143,7 @@ pub fn read_state_dir(directory: &Path) -> StoredReports {
                 let mut evidence = evidence_of(&report).clone();
                 evidence.ending = Ending::Running;
                 evidence.output.tail = report.output_tail().map(Text::new);
-                found.reports.push(whykilled_diagnosis::internal::diagnose(&evidence));
+                found.reports.push(whykilled_diagnosis::diagnose(&evidence));
             }
             Ok(report) => found.reports.push(report),
             Err(warning) => found.warnings.push(warning),
@@ -178,7 +177,9 @@ fn skipped(path: &Path, reason: &str) -> String {
 }
 
 fn read_report(path: &Path) -> Result<Report, String> {
-    let json = kernel::read(path, MOST_FILE_BYTES).ok_or_else(|| skipped(path, "it cannot be read"))?;
+    let mut json = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MOST_FILE_BYTES).read_to_end(&mut json));
+    read.map_err(|_| skipped(path, "it cannot be read"))?;
     Report::from_json(&json).map_err(|error| skipped(path, &error.to_string()))
 }
 

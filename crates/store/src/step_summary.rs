@@ -1,11 +1,11 @@
 //! The file in which a step of GitHub Actions leaves its summary.
 
-use crate::render::github;
-use crate::report::Report;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use whykilled_diagnosis::Report;
+use whykilled_diagnosis::render::github;
 
 /// The variable that names the file.
 pub const VARIABLE: &str = "GITHUB_STEP_SUMMARY";

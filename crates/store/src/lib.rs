@@ -1,0 +1,8 @@
+//! The files that whykilled keeps: state dirs, reports and the step summary of GitHub Actions.
+//!
+//! This crate serves the other whykilled crates, and has no stable API.
+
+mod state_dir;
+pub mod step_summary;
+
+pub use state_dir::{StateDir, StoredReports, read_state_dir};
