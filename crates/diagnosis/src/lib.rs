@@ -15,11 +15,28 @@
 //! # Ok::<(), whykilled_diagnosis::Error>(())
 //! ```
 
+// The modules form layers, and each imports only from those below it. `layers.rs` reads this list and checks that.
+//
+// 1. `linux`, `text`, `codes`: numbers, strings and words.
+// 2. `units`: reading and wording amounts.
+// 3. `evidence`: what was observed.
+// 4. `tools`, `oom_log`, `report`: what is known of programs, the kernel's records, and the verdict as data.
+// 5. `signs`: what a line of output shows.
+// 6. `case`: figures and names that are worked out from evidence.
+// 7. `rules`, `render`: from evidence to a report, and from a report to words.
+// 8. `sizing`: from reports to limits.
+mod case;
+mod codes;
+#[cfg(test)]
+mod layers;
+mod linux;
 mod report;
 mod rules;
 
 // The stable API.
-pub use report::{Advice, Cause, Confidence, Cpu, Error, Exit, Finding, Gap, Memory, Report, Victim};
+pub use codes::{Cause, Confidence};
+pub use evidence::Gap;
+pub use report::{Advice, Cpu, Error, Exit, Finding, Memory, Report, Victim};
 
 // What the other whykilled crates use. It is hidden from the manual because it may change in any release.
 #[doc(hidden)]
@@ -40,8 +57,11 @@ pub mod tools;
 pub mod units;
 #[doc(hidden)]
 pub use {
-    report::{KNOWN_CODES, SCHEMA_VERSION, evidence_of, gap},
-    rules::{cannot_heal, cause_of_waiting, diagnose, ends_of_ramp, warnings},
+    case::trend::ends_of_ramp,
+    codes::KNOWN_CODES,
+    evidence::gap,
+    report::{SCHEMA_VERSION, evidence_of},
+    rules::{cannot_heal, cause_of_waiting, diagnose, warnings},
 };
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! Requests and limits for a container, from the reports of its runs.
 
+use crate::case::trend::growth;
+use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Ending, Sample};
-use crate::report::{Cause, Report};
-use crate::rules::{growth, next_limit};
+use crate::report::Report;
 use crate::text::Text;
-use crate::units::{MIB, cores, duration, quantity, round_up, size};
+use crate::units::{MIB, cores, duration, next_limit, quantity, round_up, size};
 use serde::Serialize;
 
 /// No limit is set below this: a container runtime needs some of it to start.
@@ -53,11 +54,9 @@ pub struct CpuSize {
 
 fn ran_out_of_memory(report: &Report) -> bool {
     let is_kill = |code: &Cause| [Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::USERSPACE_OOM_KILL].contains(code);
-    let near_when_cut_off = report.cause == Cause::INTERRUPTED && report.confidence == crate::Confidence::Likely;
-    let lost_a_child = report
-        .findings
-        .iter()
-        .any(|finding| is_kill(&finding.code) && finding.confidence != crate::Confidence::Unknown);
+    let near_when_cut_off = report.cause == Cause::INTERRUPTED && report.confidence == Confidence::Likely;
+    let lost_a_child =
+        report.findings.iter().any(|finding| is_kill(&finding.code) && finding.confidence != Confidence::Unknown);
     is_kill(&report.cause) || near_when_cut_off || lost_a_child
 }
 
@@ -68,7 +67,7 @@ fn finished(report: &Report) -> bool {
 
 /// The most that a run is known to have needed. One that was killed at its own limit needed all of that.
 fn need(report: &Report) -> Option<u64> {
-    let at_own_limit = ran_out_of_memory(report) && matches!(report.memory.limit_scope(), Some("own" | "guard"));
+    let at_own_limit = ran_out_of_memory(report) && matches!(report.memory.scope(), Some(Scope::Own | Scope::Guard));
     report.memory.peak_bytes.max(report.memory.limit_bytes.filter(|_| at_own_limit))
 }
 
@@ -143,7 +142,7 @@ fn shares_container(report: &Report, peak: u64) -> Option<String> {
         .evidence
         .cgroup
         .as_ref()
-        .filter(|cgroup| !cgroup.exclusive && report.memory.limit_scope() == Some("own"))?;
+        .filter(|cgroup| !cgroup.exclusive && report.memory.scope() == Some(Scope::Own))?;
     let others = cgroup.held_after_bytes.filter(|others| *others >= peak / 10 && !ran_out_of_memory(report))?;
     Some(format!(
         "These figures are for the command alone. Other processes and tmpfs files in its container held {} more: add that.",

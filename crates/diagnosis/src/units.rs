@@ -1,5 +1,6 @@
 //! Sizes, CPU amounts, durations and signals: reading them as users write them, and wording them.
 
+use crate::linux;
 use std::time::Duration;
 
 /// Bytes in a mebibyte.
@@ -148,6 +149,11 @@ pub fn round_up(bytes: u64) -> u64 {
     bytes.div_ceil(step).saturating_mul(step)
 }
 
+/// A limit that leaves room above one that proved too small.
+pub(crate) fn next_limit(too_small: u64) -> u64 {
+    round_up(too_small.saturating_add(too_small / 2))
+}
+
 /// Cores as Kubernetes writes them: `100m`, `2`.
 pub fn cores(amount: f64) -> String {
     match (amount * 1000.0).round() as u64 {
@@ -176,21 +182,12 @@ pub fn percent(ratio: f64) -> String {
 
 /// A signal's name, such as `SIGKILL`.
 pub fn signal_name(signal: i32) -> String {
-    macro_rules! names {
-        ($($name:ident)*) => {
-            match signal {
-                $(libc::$name => stringify!($name).to_owned(),)*
-                _ => format!("signal {signal}"),
-            }
-        };
-    }
-    names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2 SIGPIPE
-        SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGIO SIGPWR SIGSYS)
+    linux::name_of_signal(signal).map_or_else(|| format!("signal {signal}"), str::to_owned)
 }
 
 /// Whether this is one of the signals by which a program is asked to end.
 pub fn asks_to_end(signal: i32) -> bool {
-    matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT)
+    matches!(signal, linux::SIGTERM | linux::SIGINT | linux::SIGHUP | linux::SIGQUIT)
 }
 
 #[cfg(test)]

@@ -4,17 +4,18 @@
 //! is left out when empty, so that the schema does not require it of earlier reports.
 //! Times named `*_ms` count from the start of the run.
 
+mod gap;
 mod memory;
 mod pod;
 mod process;
 mod system;
 
+pub use gap::*;
 pub use memory::*;
 pub use pod::*;
 pub use process::*;
 pub use system::*;
 
-use crate::report::Gap;
 use crate::text::{CommandLine, Text};
 use std::collections::BTreeMap;
 

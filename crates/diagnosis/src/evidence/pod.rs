@@ -1,8 +1,11 @@
 //! Evidence from Kubernetes or Docker: what they say of a pod, one of its containers, or a rollout.
 
 use super::{Settings, choice, record};
-use crate::report::{Cause, Confidence};
+use crate::codes::{Cause, Confidence};
 use crate::text::Text;
+use std::fmt;
+
+const OOM_KILLED: &str = "OOMKilled";
 
 record! {
     /// A pod, as far as it bears on one report.
@@ -116,6 +119,20 @@ record! {
     }
 }
 
+impl ContainerRun {
+    /// Whether the runtime says that the kernel killed it, or one of its processes, for memory.
+    pub fn was_oom_killed(&self) -> bool {
+        self.reason.code.as_str() == OOM_KILLED
+    }
+}
+
+impl Container {
+    /// The same for the run before its last one.
+    pub fn was_oom_killed_earlier(&self) -> bool {
+        self.earlier_reason.as_deref() == Some(OOM_KILLED)
+    }
+}
+
 record! {
     /// What whykilled wrote into a termination message.
     pub struct Note {
@@ -131,6 +148,15 @@ record! {
         pub facts: Vec<Text>,
         /// Its advice.
         pub advice: Option<Text>,
+        /// Its verdict in words, without the grade. A checkpoint has none.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub summary: Option<Text>,
+        /// The memory in use at a checkpoint.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub used_bytes: Option<u64>,
+        /// The limit that it counted against.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub limit_bytes: Option<u64>,
     }
 }
 
@@ -138,7 +164,7 @@ record! {
     /// A liveness or startup probe.
     pub struct Probe {
         /// `liveness` or `startup`.
-        pub kind: Text,
+        pub kind: ProbeKind,
         /// `initialDelaySeconds`.
         pub delay_ms: u64,
         /// `periodSeconds`.
@@ -149,6 +175,29 @@ record! {
         pub failures: u64,
         /// The time between SIGTERM and SIGKILL.
         pub grace_ms: Option<u64>,
+    }
+}
+
+choice! {
+    /// What a probe decides.
+    pub enum ProbeKind {
+        /// Whether the container has started.
+        Startup,
+        /// Whether it may go on running.
+        Liveness,
+        /// Whether it gets traffic.
+        Readiness,
+    }
+}
+
+impl fmt::Display for ProbeKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            ProbeKind::Startup => "startup",
+            ProbeKind::Liveness => "liveness",
+            ProbeKind::Readiness => "readiness",
+            ProbeKind::Unknown => "unknown",
+        })
     }
 }
 

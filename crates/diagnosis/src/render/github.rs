@@ -3,7 +3,8 @@
 //! The runner obeys a log line that starts with `::`, after any spaces, or that holds `##[` anywhere.
 
 use super::{Style, text};
-use crate::report::{Cause, Report};
+use crate::codes::Cause;
+use crate::report::Report;
 
 /// Text in which no line is a command.
 pub fn without_commands(text: &str) -> String {

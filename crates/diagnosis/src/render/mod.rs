@@ -8,10 +8,11 @@ pub mod termination;
 pub use html::html;
 pub use rows::{Row, rows};
 
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Evidence, Output};
-use crate::report::{Cause, Confidence, Report};
+use crate::report::Report;
 use crate::text::cut;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 /// Whether text carries colour codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,8 +143,22 @@ fn shorten(report: &mut Report, budget: usize) {
     }
 }
 
-/// See [`Report::brief`].
-pub(crate) fn brief(report: &Report, max_bytes: usize) -> String {
+impl Report {
+    /// One paragraph of at most `max_bytes`, for a status condition or an Event.
+    ///
+    /// It holds the verdict, then as much of the advice and the last output as fits.
+    pub fn brief(&self, max_bytes: usize) -> String {
+        brief(self, max_bytes)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(text(self, Style::Plain).trim_end())
+    }
+}
+
+fn brief(report: &Report, max_bytes: usize) -> String {
     let mut text = headline(report);
     if text.len() >= max_bytes {
         return cut(&text, max_bytes);

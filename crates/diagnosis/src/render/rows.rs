@@ -1,8 +1,10 @@
 //! The labelled facts of a report, worded once for every format that shows them.
 
+use crate::case::Case;
+use crate::case::trend::ramp;
+use crate::codes::{Cause, Confidence, PeakSource, Scope};
 use crate::evidence::{Ending, Holder, Output, Sample, Source};
-use crate::report::{Cause, Confidence, Finding, Report};
-use crate::rules::{Case, QUOTE, ramp};
+use crate::report::{Finding, QUOTE, Report};
 use crate::text::{CommandLine, cut, file_name};
 use crate::units::{MIB, cores, duration, percent, signal_name, size};
 
@@ -125,14 +127,14 @@ fn readable(command: &CommandLine) -> String {
 fn memory(report: &Report) -> Option<String> {
     let memory = &report.memory;
     let evidence = &report.evidence;
-    let limit = memory.limit_bytes.map(|bytes| match memory.limit_scope() {
-        Some("host") => format!("the machine's {}", size(bytes)),
-        Some("ancestor") => format!("a parent cgroup's {} limit", size(bytes)),
-        Some("guard") => format!("a {} limit kept by the guard", size(bytes)),
+    let limit = memory.limit_bytes.map(|bytes| match memory.scope() {
+        Some(Scope::Host) => format!("the machine's {}", size(bytes)),
+        Some(Scope::Ancestor) => format!("a parent cgroup's {} limit", size(bytes)),
+        Some(Scope::Guard) => format!("a {} limit kept by the guard", size(bytes)),
         _ => format!("a {} limit", size(bytes)),
     });
     let in_use = Case::new(evidence).used_of_limit().filter(|_| evidence.ending == Ending::CutOff);
-    let sampled = if memory.peak_source() == Some("sampled") { " (sampled)" } else { "" };
+    let sampled = if memory.source() == Some(PeakSource::Sampled) { " (sampled)" } else { "" };
     let mut text = match (in_use, memory.peak_bytes, limit) {
         (Some((used, _)), _, Some(limit)) => format!("{} of {limit}", size(used)),
         (_, Some(peak), Some(limit)) => format!("peak {}{sampled} of {limit}", size(peak)),
@@ -180,7 +182,7 @@ pub(super) fn holders(report: &Report) -> Vec<(u64, String)> {
     };
     let mut parts: Vec<(u64, String)> = holders.iter().map(|holder| (holder.bytes, describe(holder))).collect();
     if let Some(cgroup) =
-        evidence.cgroup.as_ref().filter(|_| matches!(report.memory.limit_scope(), Some("own" | "ancestor")))
+        evidence.cgroup.as_ref().filter(|_| matches!(report.memory.scope(), Some(Scope::Own | Scope::Ancestor)))
     {
         let outside = cgroup
             .neighbours

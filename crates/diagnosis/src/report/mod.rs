@@ -1,19 +1,19 @@
 //! The report: the verdict on one run, and the evidence for it.
 
-mod cause;
 mod parts;
 
-pub use cause::{Cause, Confidence, KNOWN_CODES};
-pub use parts::{Advice, Cpu, Exit, Finding, Gap, Memory, Victim, gap};
+pub use parts::{Advice, Cpu, Exit, Finding, Memory, Victim};
 
-use crate::evidence::Evidence;
-use crate::render;
+use crate::codes::{Cause, Confidence};
+use crate::evidence::{Evidence, Gap};
 use crate::text::Text;
 use serde::{Deserialize, Serialize};
-use std::fmt;
 
 /// The version of the JSON form that this release writes.
 pub const SCHEMA_VERSION: u32 = 1;
+
+/// How a fact starts when it is a line of the program's output.
+pub(crate) const QUOTE: &str = "it printed: ";
 
 /// Why a process died, and what to change.
 ///
@@ -136,24 +136,11 @@ impl Report {
     pub fn output_tail(&self) -> Option<&str> {
         self.output_tail.as_deref()
     }
-
-    /// One paragraph of at most `max_bytes`, for a status condition or an Event.
-    ///
-    /// It holds the verdict, then as much of the advice and the last output as fits.
-    pub fn brief(&self, max_bytes: usize) -> String {
-        render::brief(self, max_bytes)
-    }
 }
 
 /// The evidence inside a report. Its Rust types are not stable, so this is no method.
 pub fn evidence_of(report: &Report) -> &Evidence {
     &report.evidence
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(render::text(self, render::Style::Plain).trim_end())
-    }
 }
 
 /// A report could not be read.

@@ -1,6 +1,6 @@
 //! The sections of a report.
 
-use super::{Cause, Confidence};
+use crate::codes::{Cause, Confidence, PeakSource, Scope};
 use crate::text::{CommandLine, Text};
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +97,14 @@ impl Memory {
     pub fn peak_source(&self) -> Option<&str> {
         self.peak_source.as_deref()
     }
+
+    pub(crate) fn scope(&self) -> Option<Scope> {
+        Scope::from_word(self.limit_scope()?)
+    }
+
+    pub(crate) fn source(&self) -> Option<PeakSource> {
+        PeakSource::from_word(self.peak_source()?)
+    }
 }
 
 section! {
@@ -156,32 +164,4 @@ impl Advice {
     pub fn summary(&self) -> &str {
         &self.summary
     }
-}
-
-section! {
-    /// Evidence that could not be read.
-    pub struct Gap {
-        numbers {}
-        /// The file or interface that it would have come from.
-        source: Text,
-        /// What is missing, and how to get it.
-        summary: Text,
-    }
-}
-
-impl Gap {
-    /// The file or interface that it would have come from.
-    pub fn source(&self) -> &str {
-        &self.source
-    }
-
-    /// What is missing, and how to get it. The wording may change.
-    pub fn summary(&self) -> &str {
-        &self.summary
-    }
-}
-
-/// Records that `source` could not be read.
-pub fn gap(source: &str, summary: &str) -> Gap {
-    Gap { source: Text::line(source), summary: Text::line(summary) }
 }

@@ -1,29 +1,25 @@
 //! Deaths by a signal that no limit explains: crashes, seccomp, and signals from outside.
 
-use super::case::Case;
-use super::start::last_provider;
 use super::verdict::{Verdict, confirmed_if};
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Process, ReceivedSignal, Source};
-use crate::report::{Cause, Confidence, Victim};
+use crate::linux::{self, is_crash_signal};
 use crate::signs::Meaning;
 use crate::units::{asks_to_end, duration, signal_name};
-
-/// Whether a process brings this signal on itself.
-pub(super) fn is_crash_signal(signal: i32) -> bool {
-    matches!(signal, libc::SIGSEGV | libc::SIGILL | libc::SIGBUS | libc::SIGFPE | libc::SIGABRT | libc::SIGTRAP)
-}
 
 pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
     let evidence = case.evidence;
     if let Some(signal) = evidence.exit_signal {
-        return Some(by_signal(case, &case.name_of(evidence.root()), signal, true).victim(case.victim(None)));
+        return Some(by_signal(case, Who::or_command(evidence.root()), signal, true));
     }
     // A program that handles the signal exits with 128+n, or with any code soon after.
     let received = evidence.signals.iter().rfind(|received| asks_to_end(received.signal))?;
     let code = evidence.exit_code?;
     let later = evidence.elapsed_ms?.saturating_sub(received.at_ms);
     let passed_on = code == received.signal.saturating_add(128);
-    if !passed_on && (later > 30_000 || received.signal == libc::SIGHUP) {
+    if !passed_on && (later > 30_000 || received.signal == linux::SIGHUP) {
         return None;
     }
     let summary = format!(
@@ -34,7 +30,7 @@ pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
     );
     Some(
         Verdict::new(Cause::EXTERNAL_SIGNAL, confirmed_if(passed_on), summary)
-            .victim(case.victim(None))
+            .victim(case, Who::Command)
             .because(format!("it ended {} after the signal", duration(later))),
     )
 }
@@ -46,19 +42,16 @@ pub(super) fn signal_to_descendant(case: &Case<'_>) -> Option<Verdict> {
     let explains = |process: &&Process| {
         let Some(signal) = process.signal else { return false };
         let complaints: &[Meaning] = match signal {
-            libc::SIGKILL => &[Meaning::WorkerKilled, Meaning::Killed, Meaning::PluginLost],
+            linux::SIGKILL => &[Meaning::WorkerKilled, Meaning::Killed, Meaning::PluginLost],
             _ if is_crash_signal(signal) => &[Meaning::Crashed, Meaning::PluginLost],
-            libc::SIGPIPE => &[],
+            linux::SIGPIPE => &[],
             _ => &[Meaning::PluginLost],
         };
         code == signal.saturating_add(128) || complaints.iter().any(|sign| case.said(*sign).is_some())
     };
     let process = case.last_deaths().into_iter().find(explains)?;
     let signal = process.signal?;
-    Some(
-        by_signal(case, &case.name_of(Some(process)), signal, code == signal.saturating_add(128))
-            .victim(Some(process.into())),
-    )
+    Some(by_signal(case, Who::Process(process), signal, code == signal.saturating_add(128)))
 }
 
 pub(super) fn plugin_lost(case: &Case<'_>) -> Option<Verdict> {
@@ -66,14 +59,14 @@ pub(super) fn plugin_lost(case: &Case<'_>) -> Option<Verdict> {
     let kill = case.said(Meaning::Killed);
     let how =
         if kill.is_some() { "it got SIGKILL, and nothing here shows who sent it" } else { "how it ended was not seen" };
-    let (provider, name) = last_provider(case);
+    let provider = Who::last_provider(case);
     Some(
         Verdict::new(
             Cause::UNKNOWN,
             Confidence::Unknown,
-            format!("{name} went away while it was in use: {how}"),
+            format!("{} went away while it was in use: {how}", provider.name(case)),
         )
-        .victim(provider.map(Victim::from))
+        .victim(case, provider)
         .because_it_said(line)
         .because_it_said(kill)
         .because_of(super::oom::ruled_out(case))
@@ -95,15 +88,15 @@ pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
     let ended_it =
         |line: &&str| in_plugin || exited_2 || (evidence.source == Source::Log && !line.contains("[recovered"));
     if let Some(line) = case.said(Meaning::GoPanic).filter(ended_it) {
-        let (provider, name) = if in_plugin { last_provider(case) } else { (None, case.name()) };
+        let who = if in_plugin { Who::last_provider(case) } else { Who::Command };
         let aside = if line.contains("invalid memory address") {
             " \"Invalid memory address\" means a nil pointer, not a lack of memory."
         } else {
             ""
         };
         return Some(
-            Verdict::new(Cause::CRASH, Confidence::Likely, format!("{name} crashed: {line}"))
-                .victim(case.victim(provider))
+            Verdict::new(Cause::CRASH, Confidence::Likely, format!("{} crashed: {line}", who.name(case)))
+                .victim(case, who)
                 .advise(format!("This is a bug in a Go program: report it with the stack trace.{aside}")),
         );
     }
@@ -112,28 +105,28 @@ pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
     if let Some(shown) =
         crashes.min_by_key(|shown| (shown.seen.figure("signal").is_none(), shown.seen.figure("victim").is_none()))
     {
-        let mut verdict = by_signal(case, &super::told::victim_name(case, shown), shown.seen.signal()?, false);
+        let mut verdict = by_signal(case, Who::told_of_by(shown), shown.seen.signal()?, false);
         // A program that aborts has usually just said why.
         let reason = evidence.output.error_line.as_ref().filter(|line| !shown.seen.line.contains(line.as_str()));
-        if let Some(reason) = reason.filter(|_| shown.seen.signal() == Some(libc::SIGABRT)) {
+        if let Some(reason) = reason.filter(|_| shown.seen.signal() == Some(linux::SIGABRT)) {
             verdict.summary += &format!(" after \"{}\"", reason.cut(200));
         }
-        let verdict = verdict.victim(super::told::victim(shown)).because_it_said(shown.seen.line.as_str());
+        let verdict = verdict.because_it_said(shown.seen.line.as_str());
         return Some(verdict.advise_all(case.advice_with(Meaning::Crashed)));
     }
     let signal =
-        evidence.exit_code?.checked_sub(128).filter(|signal| is_crash_signal(*signal) || *signal == libc::SIGSYS)?;
+        evidence.exit_code?.checked_sub(128).filter(|signal| is_crash_signal(*signal) || *signal == linux::SIGSYS)?;
     // Where the tree was watched and no such death was seen, the code alone is too little.
     let could_be = evidence.pid.is_none() || case.last_deaths().iter().any(|process| process.exit_code.is_none());
     could_be.then(|| {
-        by_signal(case, &format!("a process of {}", case.name()), signal, false)
+        by_signal(case, Who::SOME_PROCESS, signal, false)
             .because(format!("exit code {} is 128 + {signal}", 128 + signal))
     })
 }
 
 fn sender(received: &ReceivedSignal) -> String {
     match (received.from_terminal, received.sender_pid, &received.sender_name) {
-        (true, ..) if received.signal == libc::SIGINT => "from the terminal (Ctrl-C)".to_owned(),
+        (true, ..) if received.signal == linux::SIGINT => "from the terminal (Ctrl-C)".to_owned(),
         (true, ..) => "from the terminal".to_owned(),
         (_, Some(pid), Some(name)) => format!("from {name} (pid {pid})"),
         (_, Some(pid), None) => format!("from pid {pid}"),
@@ -141,7 +134,11 @@ fn sender(received: &ReceivedSignal) -> String {
     }
 }
 
-pub(super) fn by_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> Verdict {
+pub(super) fn by_signal(case: &Case<'_>, who: Who<'_>, signal: i32, proven: bool) -> Verdict {
+    meaning_of_signal(case, &who.name(case), signal, proven).victim(case, who)
+}
+
+fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> Verdict {
     let confidence = confirmed_if(proven);
     let signal_text = signal_name(signal);
     if let Some(received) = case.evidence.signals.iter().rev().find(|received| received.signal == signal) {
@@ -162,8 +159,8 @@ pub(super) fn by_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) 
         )
     };
     match signal {
-        libc::SIGKILL => by_sigkill(case, name, proven),
-        libc::SIGSYS => Verdict::new(
+        linux::SIGKILL => by_sigkill(case, name, proven),
+        linux::SIGSYS => Verdict::new(
             Cause::SECCOMP,
             confidence,
             format!("{name} was killed with SIGSYS: a seccomp filter forbids one of its system calls"),
@@ -172,28 +169,28 @@ pub(super) fn by_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) 
             "Find the call in the host's audit log (type=1326) or with `strace -f`. Allow it in the seccomp profile, \
              or update the container runtime.",
         ),
-        libc::SIGILL => crashed("an illegal instruction").advise(
+        linux::SIGILL => crashed("an illegal instruction").advise(
             "It may be built for a newer processor, with AVX for one. Use a build for this CPU; under emulation, a \
              native image.",
         ),
-        libc::SIGSEGV => crashed("a bad memory access, not a lack of memory")
+        linux::SIGSEGV => crashed("a bad memory access, not a lack of memory")
             .advise("This is a bug in the program or a native library, or a stack overflow."),
-        libc::SIGBUS => crashed("a bus error")
+        linux::SIGBUS => crashed("a bus error")
             .advise("A mapped file was probably cut short or replaced while in use, or its file system is full."),
-        libc::SIGFPE => crashed("an arithmetic error"),
-        libc::SIGABRT | libc::SIGTRAP => crashed("it aborted"),
-        libc::SIGPIPE => Verdict::new(
+        linux::SIGFPE => crashed("an arithmetic error"),
+        linux::SIGABRT | linux::SIGTRAP => crashed("it aborted"),
+        linux::SIGPIPE => Verdict::new(
             Cause::EXTERNAL_SIGNAL,
             confidence,
             format!("{name} was ended by SIGPIPE: what it wrote to was closed"),
         ),
-        libc::SIGHUP => by_unseen_sender().advise(
+        linux::SIGHUP => by_unseen_sender().advise(
             "A terminal or an SSH session sends it when it closes. Run long work under tmux, setsid or systemd-run.",
         ),
         _ => {
             by_unseen_sender()
                 .because("the kernel's OOM killer sends only SIGKILL")
-                .advise_all((signal == libc::SIGTERM).then(|| {
+                .advise_all((signal == linux::SIGTERM).then(|| {
                 "Look for a deadline or a shutdown in whatever manages it. earlyoom also sends SIGTERM, and logs it."
                     .to_owned()
             }))

@@ -1,9 +1,11 @@
 //! Full file systems, including the bus error that a full `/dev/shm` gives.
 
-use super::case::Case;
 use super::verdict::{Verdict, confirmed_if};
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Mount, MountRole};
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::signs::Meaning;
 use crate::units::{MIB, quantity, round_up, size};
 
@@ -16,11 +18,11 @@ fn was_full(mount: &Mount) -> bool {
 }
 
 fn output_lost(case: &Case<'_>) -> Option<Verdict> {
-    case.evidence.output.write_errno.filter(|errno| matches!(*errno, libc::ENOSPC | libc::EDQUOT))?;
+    case.evidence.output.write_errno.filter(|errno| matches!(*errno, linux::ENOSPC | linux::EDQUOT))?;
     let summary = format!("the output of {} could not be written: the disk that it goes to is full", case.name());
     Some(
         Verdict::new(Cause::DISK_FULL, Confidence::Confirmed, summary)
-            .victim(case.victim(None))
+            .victim(case, Who::Command)
             .advise("Free space there, or send the output elsewhere."),
     )
 }
@@ -60,7 +62,7 @@ fn no_space(case: &Case<'_>) -> Option<Verdict> {
             "Check `df -h` and `df -i` for the place it wrote to, and any quota. TMPDIR is often the small one.",
         ),
     };
-    Some(verdict.victim(case.victim(None)).because_it_said(line))
+    Some(verdict.victim(case, Who::Command).because_it_said(line))
 }
 
 fn remedy(case: &Case<'_>, mount: &Mount) -> String {
@@ -91,7 +93,7 @@ fn remedy(case: &Case<'_>, mount: &Mount) -> String {
 
 /// Touching a mapped page that tmpfs has no room for gives SIGBUS. So does a file that was cut short.
 fn shared_memory_full(case: &Case<'_>) -> Option<Verdict> {
-    let process = case.ended_by(libc::SIGBUS)?;
+    let process = case.ended_by(linux::SIGBUS)?;
     let mount = case.evidence.mounts.iter().find(|mount| mount.role == MountRole::SharedMemory)?;
     // An unlinked file is gone with its process, and then only the high-water mark shows its size.
     let was_large_enough = case.evidence.memory.largest_rss_bytes.is_some_and(|peak| peak >= mount.size_bytes);
@@ -100,12 +102,12 @@ fn shared_memory_full(case: &Case<'_>) -> Option<Verdict> {
     }
     let summary = format!(
         "{} got a bus error because /dev/shm, which has {}, was full",
-        case.name_of(process),
+        Who::or_command(process).name(case),
         size(mount.size_bytes)
     );
     Some(
         Verdict::new(Cause::DISK_FULL, confirmed_if(was_full(mount) && process.is_some()), summary)
-            .victim(case.victim(process))
+            .victim(case, Who::or_command(process))
             .because(format!("SIGBUS, and /dev/shm had as little as {} free", size(mount.least_free_bytes)))
             .advise(remedy(case, mount)),
     )

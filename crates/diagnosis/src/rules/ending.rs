@@ -1,11 +1,13 @@
 //! The verdicts that remain when nothing killed the command: success, its own error, or no ending at all.
 
-use super::case::Case;
-use super::trend::is_climbing;
 use super::verdict::{Verdict, confirmed_if};
+use super::victim::Who;
 use super::{memory_advice, oom, start};
+use crate::case::Case;
+use crate::case::trend::is_climbing;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Ending;
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::signs::Meaning;
 use crate::text::cut;
 use crate::units::{duration, size};
@@ -81,12 +83,12 @@ pub(super) fn own_failure(case: &Case<'_>) -> Verdict {
     let evidence = case.evidence;
     let name = case.name();
     let kill_line = case.said(Meaning::Killed).or(case.said(Meaning::WorkerKilled));
-    let hints_at_kill = evidence.exit_code == Some(128 + libc::SIGKILL) || kill_line.is_some();
+    let hints_at_kill = evidence.exit_code == Some(128 + linux::SIGKILL) || kill_line.is_some();
     let with_code = evidence.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
     let said = evidence.output.error_line.as_deref().map(|line| format!(": {}", cut(line, 240))).unwrap_or_default();
     let confidence = confirmed_if(!hints_at_kill && evidence.exit_code.is_some());
     let verdict = Verdict::new(Cause::PROGRAM_ERROR, confidence, format!("{name} failed{with_code}{said}"))
-        .victim(case.victim(None));
+        .victim(case, Who::Command);
     if hints_at_kill {
         return verdict.because_of(oom::ruled_out(case)).advise(
             "This is how a program passes on a SIGKILL of its child, and no such kill was seen here. If it runs its \

@@ -1,9 +1,9 @@
 //! Findings about runs that make no progress, and about what a run leaves behind.
 
 use super::Verdict;
-use super::case::Case;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Activity, Stall, Wait};
-use crate::report::{Cause, Confidence};
 use crate::units::{duration, percent};
 
 /// Below this share of a core, a process is waiting rather than working.

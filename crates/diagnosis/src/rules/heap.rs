@@ -1,13 +1,15 @@
 //! Memory limits that a program runs into by itself, with no kill: a runtime's heap, or address space.
 
-use super::case::Case;
-use super::memory_advice::{limit_setting, next_limit};
+use super::memory_advice::limit_setting;
 use super::verdict::{Verdict, confirmed_if};
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Process;
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::signs::Meaning;
-use crate::tools::Tool;
-use crate::units::{MIB, quantity, round_up, size};
+use crate::tools::Runtime;
+use crate::units::{MIB, next_limit, quantity, round_up, size};
 
 /// A runtime needs about a quarter of its memory for things other than the heap.
 fn heap_that_fits(limit: u64) -> u64 {
@@ -15,10 +17,10 @@ fn heap_that_fits(limit: u64) -> u64 {
 }
 
 pub(super) fn heap_limit(case: &Case<'_>) -> Option<Verdict> {
-    let runtimes = [(Meaning::NodeHeap, "node", "JavaScript"), (Meaning::JavaHeap, "java", "Java")];
-    let (meaning, runtime, language) = runtimes.into_iter().find(|(meaning, ..)| case.sign(*meaning).is_some())?;
-    let aborted = case.ended_by(libc::SIGABRT);
-    let is_runtime = |process: &&Process| process.name.as_str() == runtime;
+    let runtimes = [(Meaning::NodeHeap, Runtime::Node), (Meaning::JavaHeap, Runtime::Java)];
+    let (meaning, runtime) = runtimes.into_iter().find(|(meaning, _)| case.sign(*meaning).is_some())?;
+    let aborted = case.ended_by(linux::SIGABRT);
+    let is_runtime = |process: &&Process| runtime.is_process(&process.name);
     let largest = || {
         case.evidence
             .processes
@@ -29,24 +31,25 @@ pub(super) fn heap_limit(case: &Case<'_>) -> Option<Verdict> {
     let process = aborted.flatten().filter(is_runtime).or_else(largest);
     let heap = process.and_then(|process| process.settings.heap_bytes);
 
+    let who = Who::or_command(process);
     let of_size = heap.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
     let summary = format!(
-        "{} filled its {language} heap{of_size}: that is its own limit, not the kernel's",
-        case.name_of(process)
+        "{} filled its {} heap{of_size}: that is its own limit, not the kernel's",
+        who.name(case),
+        runtime.language()
     );
     let verdict = Verdict::new(Cause::HEAP_LIMIT, confirmed_if(aborted.is_some() && process.is_some()), summary)
-        .victim(case.victim(process))
+        .victim(case, who)
         .because_it_said(case.said(meaning))
         .advise_all(case.advice_with(meaning));
 
-    let usual_setting = Tool::named(runtime)?.heap_advice?;
     let setting = |bytes: u64| {
         let in_use = process.and_then(|process| process.settings.heap_with(bytes));
-        in_use.unwrap_or_else(|| usual_setting.replace("{mib}", &(bytes / MIB).to_string()))
+        in_use.unwrap_or_else(|| runtime.new_setting_with(bytes / MIB))
     };
     let Some(filled) = heap.or_else(|| process?.peak_rss_bytes) else {
         let setting = case.limit_bytes().map_or_else(
-            || format!("{}, with N in MiB", usual_setting.replace("{mib}", "N")),
+            || format!("{}, with N in MiB", runtime.new_setting_with("N")),
             |limit| setting(heap_that_fits(limit)),
         );
         return Some(verdict.advise(format!("Raise the heap to about three quarters of the memory limit: {setting}.")));
@@ -71,7 +74,7 @@ pub(super) fn heap_above_limit(case: &Case<'_>) -> Option<Verdict> {
     let limit_bytes = limit.bytes?;
     // Every process inherits GOMEMLIMIT, so it is pinned only on one that holds a good part of the memory.
     let matters = |process: &&Process| {
-        process.settings.heap_setting.as_deref() != Some("GOMEMLIMIT")
+        process.settings.runtime() != Some(Runtime::Go)
             || process.peak_rss_bytes.is_none_or(|peak| peak >= limit_bytes / 4)
     };
     let oversized = case
@@ -96,7 +99,7 @@ pub(super) fn heap_above_limit(case: &Case<'_>) -> Option<Verdict> {
     Some(
         Verdict::new(
             Cause::HEAP_ABOVE_LIMIT,
-            confirmed_if(process.is_some() && !current.starts_with("GOMEMLIMIT")),
+            confirmed_if(process.is_some() && settings.runtime() != Some(Runtime::Go)),
             summary,
         )
         .advise(advice),
@@ -131,5 +134,5 @@ pub(super) fn allocation_failed(case: &Case<'_>) -> Option<Verdict> {
         ),
     };
     let verdict = verdict.advise_all(case.advice_with(Meaning::AllocationFailed));
-    Some(verdict.victim(case.victim(None)).because_it_said(line).unless_cause_is(&[Cause::HEAP_LIMIT]))
+    Some(verdict.victim(case, Who::Command).because_it_said(line).unless_cause_is(&[Cause::HEAP_LIMIT]))
 }

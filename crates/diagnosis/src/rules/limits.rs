@@ -1,10 +1,13 @@
 //! Limits on CPU time, file size, tasks and open files.
 
-use super::case::Case;
 use super::verdict::{Verdict, confirmed_if};
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Process;
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::signs::Meaning;
+use crate::tools::Kind;
 use crate::units::{duration, signal_name, size};
 
 /// A plain `ulimit -t` ends a process with SIGKILL, so only its CPU time tells it from `kill -9`.
@@ -18,22 +21,22 @@ pub(super) fn cpu_time(case: &Case<'_>) -> Option<Verdict> {
         used.saturating_add(unseen.min(used)) >= limit - (limit / 10).min(500)
     };
     let by_kill = || {
-        let seen = case.ended_by(libc::SIGKILL)?;
+        let seen = case.ended_by(linux::SIGKILL)?;
         let unseen =
             || case.last_deaths().into_iter().find(|process| process.exit_code.is_none() && used_it_up(process));
         seen.filter(|process| used_it_up(process)).or_else(unseen).map(Some)
     };
-    let process = case.ended_by(libc::SIGXCPU).or_else(by_kill).filter(|_| case.evidence.stop.is_none())?;
+    let process = case.ended_by(linux::SIGXCPU).or_else(by_kill).filter(|_| case.evidence.stop.is_none())?;
     let seconds =
         process.map_or_else(|| case.rlimit(|limits| limits.cpu_seconds), |process| process.rlimits.cpu_seconds)?;
     let summary = format!(
         "{} was killed by the kernel: it used up its {seconds} s of CPU time (ulimit -t)",
-        case.name_of(process)
+        Who::or_command(process).name(case)
     );
     let seen = process.and_then(|process| Some((process.signal?, process.cpu_ms?)));
     Some(
         Verdict::new(Cause::CPU_TIME_LIMIT, confirmed_if(seen.is_some()), summary)
-            .victim(case.victim(process))
+            .victim(case, Who::or_command(process))
             .because_of(
                 seen.map(|(signal, used)| format!("{} after {} of CPU time", signal_name(signal), duration(used))),
             )
@@ -44,16 +47,20 @@ pub(super) fn cpu_time(case: &Case<'_>) -> Option<Verdict> {
 pub(super) fn file_size(case: &Case<'_>) -> Option<Verdict> {
     // A file system's own maximum gives the same error, so without a limit this is not the cause.
     let limit = case.rlimit(|limits| limits.file_size_bytes)?;
-    let signalled = case.ended_by(libc::SIGXFSZ);
+    let signalled = case.ended_by(linux::SIGXFSZ);
     let line = case.said(Meaning::FileTooLarge);
     if signalled.is_none() && line.is_none() {
         return None;
     }
     let process = signalled.flatten();
-    let summary = format!("{} wrote a file past the size limit of {} (ulimit -f)", case.name_of(process), size(limit));
+    let summary = format!(
+        "{} wrote a file past the size limit of {} (ulimit -f)",
+        Who::or_command(process).name(case),
+        size(limit)
+    );
     Some(
         Verdict::new(Cause::FILE_SIZE_LIMIT, confirmed_if(process.is_some()), summary)
-            .victim(case.victim(process))
+            .victim(case, Who::or_command(process))
             .because_of(signalled.map(|_| "the kernel sent SIGXFSZ".to_owned()))
             .because_it_said(line)
             .advise("Raise or lift the limit: `ulimit -f unlimited`, or LimitFSIZE= in a systemd unit."),
@@ -106,13 +113,13 @@ pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
     } else {
         return None;
     };
-    Some(verdict.victim(case.victim(None)).because_it_said(line))
+    Some(verdict.victim(case, Who::Command).because_it_said(line))
 }
 
 pub(super) fn open_files(case: &Case<'_>) -> Option<Verdict> {
     // npm exits with the negated errno, and may have no descriptor left to say more with.
-    let by_code =
-        case.evidence.exit_code == Some(256 - libc::EMFILE) && case.tools(None).iter().any(|tool| tool.name == "npm");
+    let by_code = case.evidence.exit_code == Some(256 - linux::EMFILE)
+        && case.tools(None).iter().any(|tool| tool.kind == Kind::Npm);
     let line = case.said(Meaning::TooManyFiles);
     if line.is_none() && !by_code {
         return None;
@@ -132,7 +139,7 @@ pub(super) fn open_files(case: &Case<'_>) -> Option<Verdict> {
             Confidence::Likely,
             format!("{} reached its limit {count} open files (ulimit -n)", case.name()),
         )
-        .victim(case.victim(None))
+        .victim(case, Who::Command)
         .because_of(by_code.then(|| "npm's exit code 232 is EMFILE".to_owned()))
         .because_it_said(line)
         .advise(advice),

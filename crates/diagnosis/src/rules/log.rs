@@ -1,9 +1,9 @@
 //! Saved logs: one that shows no failure, and the limits of text as evidence.
 
-use super::case::Case;
 use super::verdict::Verdict;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Ending, Source};
-use crate::report::{Cause, Confidence};
 
 pub(super) fn cause(case: &Case<'_>) -> Option<Verdict> {
     let evidence = case.evidence;

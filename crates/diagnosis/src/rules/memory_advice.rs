@@ -1,9 +1,10 @@
 //! What to change after running out of memory.
 
-use super::case::{Case, Limit, Scope};
+use crate::case::{Case, Limit};
+use crate::codes::Scope;
 use crate::evidence::{Holder, Process, Source};
-use crate::tools::Tool;
-use crate::units::{MIB, quantity, round_up, size};
+use crate::tools::{Kind, Runtime, Tool};
+use crate::units::{MIB, next_limit, quantity, size};
 
 /// The most specific change comes first, and raising the limit after it.
 pub(super) fn after_kill(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Vec<String> {
@@ -26,11 +27,6 @@ pub(super) fn limit_setting(case: &Case<'_>, scope: Scope) -> &'static str {
     } else {
         "the memory limit (docker's --memory, systemd's MemoryMax=)"
     }
-}
-
-/// A limit that leaves room above one that proved too small.
-pub(crate) fn next_limit(too_small: u64) -> u64 {
-    round_up(too_small.saturating_add(too_small / 2))
 }
 
 pub(super) fn use_the_guard(case: &Case<'_>) -> Option<String> {
@@ -93,23 +89,17 @@ fn too_many_at_once(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> 
         return None;
     }
     let crowd = format!("{count} x {name} held {} together.", size(*bytes));
-    match Tool::named(name).map(|tool| tool.name) {
-        Some("provider") => Some(format!(
+    match Tool::kind_of(name) {
+        Some(Kind::Provider) => Some(format!(
             "{crowd} Terraform starts one for each provider configuration, aliases included, and -parallelism does not \
              change that. Use fewer aliases, or split the root module."
         )),
-        Some("compiler") => {
+        Some(Kind::Compiler) => {
             // Each was still growing, so leave it twice the room that it had.
             let each = (bytes / u64::from(*count)).max(1);
             let fitting = limit.bytes.map_or(u64::MAX, |limit| limit / each.saturating_mul(2));
             let jobs = fitting.min(u64::from(*count) / 2).max(1);
-            // Rust's and Go's compilers are started by their own build tool, whatever runs that.
-            let own_tool = match name.as_str() {
-                "rustc" => Tool::named("cargo"),
-                "compile" => Tool::named("go"),
-                _ => None,
-            };
-            let mut tools = own_tool.into_iter().chain(case.tools(victim)).chain(Tool::named(name));
+            let mut tools = Tool::starter_of(name).into_iter().chain(case.tools(victim)).chain(Tool::named(name));
             let how = tools.find_map(|tool| tool.fewer_jobs)?;
             Some(format!("{crowd} {}", how.replace("{jobs}", &jobs.to_string())))
         }
@@ -129,11 +119,11 @@ fn crowded_by_neighbour(case: &Case<'_>, limit: Limit) -> Option<String> {
 
 /// Go's collector lets the heap double and knows nothing of the limit unless it is told.
 fn go_memory_limit(limit: Limit, victim: &Process) -> Option<String> {
-    let setting = Tool::named(&victim.name)?.heap_advice.filter(|setting| setting.starts_with("GOMEMLIMIT"))?;
+    let go = Tool::named(&victim.name)?.runtime.filter(|runtime| *runtime == Runtime::Go)?;
     let bytes = limit
         .bytes
         .filter(|_| matches!(limit.scope, Scope::Own | Scope::Guard) && victim.settings.heap_bytes.is_none())?;
-    let setting = setting.replace("{mib}", &(next_limit(bytes) / 4 * 3 / MIB).to_string());
+    let setting = go.new_setting_with(next_limit(bytes) / 4 * 3 / MIB);
     Some(format!(
         "It is a Go program, so with that limit also set {setting}: its garbage collector then works harder before memory runs out."
     ))

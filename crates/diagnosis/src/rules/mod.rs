@@ -1,6 +1,5 @@
 //! The rules: from evidence to a verdict. Nothing here reads a file or a clock.
 
-mod case;
 mod crash;
 mod disk;
 mod ending;
@@ -15,102 +14,52 @@ mod pod;
 mod start;
 mod stop;
 mod strain;
+mod table;
 #[cfg(test)]
 mod tests;
 mod told;
-mod trend;
 mod verdict;
+mod victim;
 mod watch;
 
-pub(crate) use case::Case;
-pub(crate) use memory_advice::next_limit;
 pub use pod::{cannot_heal, cause_of_waiting};
-pub use trend::ends_of_ramp;
-pub(crate) use trend::{growth, ramp};
-pub(crate) use verdict::QUOTE;
-use verdict::Verdict;
 pub use watch::warnings;
 
+use crate::case::Case;
+use crate::codes::Cause;
 use crate::evidence::{Ending, Evidence};
-use crate::report::{Advice, Cause, Cpu, Exit, Finding, Memory, Report, SCHEMA_VERSION};
+use crate::linux;
+use crate::report::{Advice, Cpu, Exit, Finding, Memory, Report, SCHEMA_VERSION};
 use crate::text::Text;
-
-type Rule = fn(&Case<'_>) -> Option<Verdict>;
-
-/// What Kubernetes says that it did, or a log that shows no failure. This goes before anything that is inferred.
-const ACCOUNTS: &[Rule] = &[pod::cause, pod::rollout, log::cause];
-
-/// On a failure the first of these that applies is the cause, and the others are findings.
-const CAUSES: &[Rule] = &[
-    stop::stopped_by_us,
-    oom::oom_kill,
-    limits::cpu_time,
-    limits::file_size,
-    told::account,
-    oom::reported_by_tool,
-    heap::heap_limit,
-    limits::pids,
-    heap::allocation_failed,
-    limits::open_files,
-    disk::disk_full,
-    start::not_started,
-    start::plugin_not_started,
-];
-
-/// These give the cause only when no limit does: a process that hits a limit also ends somehow.
-const ENDINGS: &[Rule] = &[
-    crash::signal_to_root,
-    crash::signal_to_descendant,
-    crash::reported_crash,
-    crash::plugin_lost,
-    told::hint,
-    told::unexplained_kill,
-    told::open_question,
-    told::termination,
-    told::mention,
-];
-
-/// These are never the cause.
-const FINDINGS: &[Rule] = &[
-    oom::neighbour_killed,
-    pod::earlier_oom_kill,
-    heap::heap_above_limit,
-    strain::tmpfs_in_memory,
-    strain::cpu_throttled,
-    pod::small_cpu_limit,
-    strain::memory_pressure,
-    strain::near_limit,
-    strain::memory_growth,
-    hang::busy_loop,
-    hang::stalled,
-    hang::leaked_processes,
-    hang::zombies,
-];
+use table::{Role, SIGNAL_TO_ROOT, TRACE, verdicts};
+use verdict::Verdict;
 
 /// Judges the evidence.
 pub fn diagnose(evidence: &Evidence) -> Report {
     let case = Case::new(evidence);
-    let mut others: Vec<Verdict> = CAUSES.iter().filter_map(|rule| rule(&case)).collect();
+    let mut others: Vec<Verdict> = verdicts(&case, &[Role::Cause]).collect();
     let stopped = evidence.stop.is_some() && evidence.ending != Ending::Running;
-    let verdict = if let Some(account) = ACCOUNTS.iter().find_map(|rule| rule(&case)) {
+    let verdict = if let Some(account) = verdicts(&case, &[Role::Account]).next() {
         // The rules for pods weigh a kernel record themselves.
         others.retain(|other| other.cause != account.cause && other.cause != Cause::OOM_KILL);
         account
     } else if !evidence.failed() && !stopped {
-        ending::without_failure(&case)
+        ending::without_failure(&case).given_by("ending::without_failure")
     } else if others.is_empty() {
-        ENDINGS.iter().find_map(|rule| rule(&case)).unwrap_or_else(|| ending::own_failure(&case))
+        let own_failure = || ending::own_failure(&case).given_by("ending::own_failure");
+        verdicts(&case, &[Role::Ending]).next().unwrap_or_else(own_failure)
     } else {
         others.remove(0)
     };
     let verdict = log::no_surer_than_text(&case, pod::with_circumstances(&case, verdict));
     let verdict = watch::with_survivor(&case, verdict);
-    if verdict.cause == Cause::OOM_KILL && evidence.exit_signal != Some(libc::SIGKILL) {
-        others.extend(crash::signal_to_root(&case));
+    if verdict.cause == Cause::OOM_KILL && evidence.exit_signal != Some(linux::SIGKILL) {
+        others.extend(SIGNAL_TO_ROOT.apply(&case));
     }
-    others.extend(told::survived(&case));
-    others.extend(FINDINGS.iter().filter_map(|rule| rule(&case)));
+    others.extend(verdicts(&case, &[Role::Finding, Role::Warning]));
     others.retain(|finding| !finding.redundant_after.contains(&verdict.cause));
+    let (cause, confidence) = (&verdict.cause, verdict.confidence);
+    tracing::debug!(target: TRACE, rule = verdict.rule, %cause, %confidence, "verdict");
     assemble(&case, verdict, others)
 }
 
@@ -143,9 +92,9 @@ fn assemble(case: &Case<'_>, verdict: Verdict, findings: Vec<Verdict>) -> Report
         victim: verdict.victim.clone(),
         memory: Memory {
             limit_bytes: limit.and_then(|limit| limit.bytes),
-            limit_scope: limit.map(|limit| limit.scope.code().into()),
+            limit_scope: limit.map(|limit| limit.scope.word().into()),
             peak_bytes: case.peak.map(|(bytes, _)| bytes),
-            peak_source: case.peak.map(|(_, source)| source.into()),
+            peak_source: case.peak.map(|(_, source)| source.word().into()),
             largest_process_peak_bytes: evidence.memory.largest_rss_bytes,
         },
         cpu: Cpu {

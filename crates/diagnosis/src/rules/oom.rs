@@ -1,40 +1,31 @@
 //! The kernel's OOM killer: whether it struck, and whose limit set it off.
 
-use super::case::{Case, Limit, Scope};
 use super::oom_blame::{Blame, blame, was_unwatched};
 use super::verdict::confirmed_if;
+use super::victim::Who;
 use super::{Verdict, memory_advice};
+use crate::case::{Case, Limit};
+use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Constraint, MemoryCgroup, OomRecord};
-use crate::report::{Cause, Confidence, Victim};
+use crate::linux;
 use crate::signs::Meaning;
-use crate::text::CommandLine;
 use crate::units::size;
 
 pub(super) fn oom_kill(case: &Case<'_>) -> Option<Verdict> {
     let blame = blame(case)?;
     let limit = limit_hit(case, blame.record);
-    let logged = blame.record.map(|record| &record.victim);
-    let struck_command = was_unwatched(case) && case.evidence.exit_signal == Some(libc::SIGKILL);
-    let name = match (blame.process, logged) {
-        _ if struck_command => case.name(),
-        (Some(_), _) => case.name_of(blame.process),
-        (None, Some(task)) if case.evidence.subject.is_some() => format!("{} in {}", task.name, case.name()),
-        (None, Some(task)) => task.name.to_string(),
-        (None, None) => format!("a process of {}", case.name()),
+    let who = match (blame.process, blame.record) {
+        _ if was_unwatched(case) && case.evidence.exit_signal == Some(linux::SIGKILL) => Who::Command,
+        (Some(process), _) => Who::Process(process),
+        (None, Some(record)) => Who::Logged(&record.victim),
+        (None, None) => Who::SOME_PROCESS,
     };
-    let victim =
-        blame.process.map(Victim::from).or_else(|| case.victim(None).filter(|_| struck_command)).or_else(|| {
-            logged.map(|task| Victim {
-                pid: Some(task.pid),
-                signal: None,
-                name: Some(task.name.clone()),
-                command: CommandLine::default(),
-            })
-        });
+    let name = who.name(case);
     let summary = format!("{name} was killed by the kernel{}: {}", case.during(), what_ran_out(case, limit));
     Some(
         Verdict::new(Cause::OOM_KILL, confirmed_if(blame.proven), summary)
-            .victim(victim.map(|victim| Victim { signal: Some(libc::SIGKILL), ..victim }))
+            .victim(case, who)
+            .killed_by(linux::SIGKILL)
             .hit(limit)
             .because_of(basis(case, &blame))
             .advise_all(memory_advice::after_kill(case, limit, blame.process)),
@@ -45,14 +36,11 @@ pub(super) fn oom_kill(case: &Case<'_>) -> Option<Verdict> {
 pub(super) fn reported_by_tool(case: &Case<'_>) -> Option<Verdict> {
     let shown =
         case.sign(Meaning::WorkerKilled).filter(|_| case.evidence.oom_kills.is_none() && blame(case).is_none())?;
-    let worker = match shown.seen.figure("victim") {
-        Some(_) => super::told::victim_name(case, shown),
-        None => format!("a compiler or worker of {}", case.name()),
-    };
-    let summary = format!("{worker} got SIGKILL, which in such work usually means memory");
+    let worker = Who::named_by(shown).unwrap_or(Who::Unseen("a compiler or worker"));
+    let summary = format!("{} got SIGKILL, which in such work usually means memory", worker.name(case));
     Some(
         Verdict::new(Cause::OOM_KILL, Confidence::Likely, summary)
-            .victim(super::told::victim(shown))
+            .victim(case, worker)
             .because_it_said(shown.seen.line.as_str())
             .advise("Run fewer jobs at once, or give it more memory.")
             .advise_all(case.advice_with(Meaning::WorkerKilled))

@@ -3,8 +3,9 @@
 //! A counter in a shared cgroup says only that somebody died. It is ours if a process of ours died at
 //! that moment, by SIGKILL or in a way not seen, and nothing larger next door died with it.
 
-use super::case::Case;
+use crate::case::Case;
 use crate::evidence::{CounterRise, OomRecord, Process, Source};
+use crate::linux;
 use crate::signs::Meaning;
 use crate::units::MIB;
 
@@ -54,8 +55,9 @@ pub(super) fn blame<'a>(case: &Case<'a>) -> Option<Blame<'a>> {
         Some(process) => {
             // With over half the limit it was the kernel's choice, and had it exited there would have been room.
             let was_largest = process.held_bytes.zip(case.limit_bytes()).is_some_and(|(held, limit)| held > limit / 2);
-            let sure_of_death =
-                process.signal == Some(libc::SIGKILL) || evidence.exit_code == Some(128 + libc::SIGKILL) || was_largest;
+            let sure_of_death = process.signal == Some(linux::SIGKILL)
+                || evidence.exit_code == Some(128 + linux::SIGKILL)
+                || was_largest;
             Some(Blame {
                 process: Some(process),
                 record: None,
@@ -77,8 +79,8 @@ fn by_status_alone<'a>(case: &Case<'a>, records: &'a [OomRecord]) -> Option<Blam
     let evidence = case.evidence;
     let kills = evidence.oom_kills.as_ref().filter(|kills| kills.total > 0)?;
     let likely = Blame { process: None, record: None, proven: false };
-    if evidence.exit_signal != Some(libc::SIGKILL) {
-        let passed_on = evidence.exit_code == Some(128 + libc::SIGKILL)
+    if evidence.exit_signal != Some(linux::SIGKILL) {
+        let passed_on = evidence.exit_code == Some(128 + linux::SIGKILL)
             || case.said(Meaning::Killed).or(case.said(Meaning::WorkerKilled)).is_some();
         return passed_on.then_some(likely);
     }
@@ -133,7 +135,7 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
         gone.is_some_and(|gone| rise.after_ms <= gone) && last_seen <= rise.by_ms.saturating_add(DYING_MS)
     };
     let could_be_killed = |process: &&Process| {
-        let status_fits = process.exit_code.is_none() && process.signal.is_none_or(|signal| signal == libc::SIGKILL);
+        let status_fits = process.exit_code.is_none() && process.signal.is_none_or(|signal| signal == linux::SIGKILL);
         // The sidecar is not starved along with the container, so it can see a large victim linger for seconds.
         let may_linger = exclusive
             && case.evidence.source == Source::Watch
@@ -165,7 +167,7 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
     }
     if process.signal.is_none() {
         // Small helpers come and go all the time. Only a crowd or tmpfs makes a small process the kernel's choice.
-        let passed_on = case.evidence.exit_code == Some(128 + libc::SIGKILL);
+        let passed_on = case.evidence.exit_code == Some(128 + linux::SIGKILL);
         let one_of_many = case.peak_bytes().is_some_and(|peak| weight(process) >= peak / 32) && case.evidence.failed();
         let fits = is_substantial(case, process.held_bytes.unwrap_or(0))
             || ((passed_on || one_of_many) && is_substantial(case, tree_weight(case)));

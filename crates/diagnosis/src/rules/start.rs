@@ -1,11 +1,11 @@
 //! Programs and Terraform plugins that never got going.
 
 use super::Verdict;
-use super::case::Case;
-use crate::evidence::{Process, StartProblem};
-use crate::report::{Cause, Confidence, Victim};
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
+use crate::evidence::StartProblem;
 use crate::signs::Meaning;
-use crate::tools::Tool;
 use crate::units::{cores, duration, percent};
 
 /// go-plugin gives a plugin this long to print its handshake.
@@ -63,17 +63,10 @@ pub(super) fn not_started(case: &Case<'_>) -> Option<Verdict> {
     Some(if advice.is_empty() { verdict } else { verdict.advise(advice) })
 }
 
-/// The Terraform provider that was seen last, and what to call it.
-pub(super) fn last_provider<'a>(case: &Case<'a>) -> (Option<&'a Process>, String) {
-    let is_provider = |process: &&Process| Tool::named(&process.name).is_some_and(|tool| tool.name == "provider");
-    let provider = case.evidence.processes.iter().filter(is_provider).max_by_key(|process| process.last_seen_ms);
-    let is_known = provider.is_some() || case.evidence.plugin.is_some();
-    (provider, if is_known { case.name_of(provider) } else { format!("a plugin of {}", case.name()) })
-}
-
 pub(super) fn plugin_not_started(case: &Case<'_>) -> Option<Verdict> {
     let evidence = case.evidence;
-    let (provider, name) = last_provider(case);
+    let provider = Who::last_provider(case);
+    let name = provider.name(case);
     let shim_saw_none = evidence.plugin.as_ref().is_some_and(|plugin| !plugin.handshake_seen)
         && evidence.exit_code.is_some_and(|code| code != 0);
     let timed_out = case.said(Meaning::PluginStartTimeout);
@@ -110,12 +103,7 @@ pub(super) fn plugin_not_started(case: &Case<'_>) -> Option<Verdict> {
             "Terraform hides a plugin's stderr. See it with TF_LOG=debug, or put the provider behind `whykilled shim`.",
         ),
     };
-    Some(
-        verdict
-            .because_it_said(line)
-            .victim(provider.map(Victim::from))
-            .unless_cause_is(&[Cause::OOM_KILL, Cause::MEMORY_GUARD]),
-    )
+    Some(verdict.because_it_said(line).victim(case, provider).unless_cause_is(&[Cause::OOM_KILL, Cause::MEMORY_GUARD]))
 }
 
 /// A shim that was killed around the deadline, with no handshake yet, was killed for that.
@@ -123,7 +111,7 @@ pub(super) fn shim_missed_handshake(case: &Case<'_>) -> Option<Verdict> {
     case.evidence.plugin.as_ref().filter(|plugin| !plugin.handshake_seen)?;
     let waited = case.evidence.elapsed_ms.filter(|elapsed| *elapsed >= HANDSHAKE_MS / 4 * 3)?;
     let fact = format!("no handshake after {}, and then the shim was killed", duration(waited));
-    Some(missed_handshake(case, &case.name()).victim(case.victim(None)).because(fact))
+    Some(missed_handshake(case, &case.name()).victim(case, Who::Command).because(fact))
 }
 
 fn missed_handshake(case: &Case<'_>, name: &str) -> Verdict {

@@ -1,9 +1,11 @@
 //! Stops that whykilled made itself: the timeout and the two memory guards.
 
-use super::case::{Case, Limit, Scope};
+use super::victim::Who;
 use super::{Verdict, memory_advice};
+use crate::case::{Case, Limit};
+use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Ending, Stop, StopReason};
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::units::{duration, signal_name, size};
 
 pub(super) fn stopped_by_us(case: &Case<'_>) -> Option<Verdict> {
@@ -28,9 +30,9 @@ fn timeout(case: &Case<'_>, stop: &Stop) -> Verdict {
     let allowed = duration(stop.timeout_ms.unwrap_or(stop.at_ms));
     let summary =
         format!("{} was stopped by whykilled{}: it ran past its timeout of {allowed}", case.name(), case.during());
-    let verdict = Verdict::new(Cause::TIMEOUT, Confidence::Confirmed, summary).victim(case.victim(None));
+    let verdict = Verdict::new(Cause::TIMEOUT, Confidence::Confirmed, summary).victim(case, Who::Command);
     let verdict = match stop.signal {
-        libc::SIGKILL => verdict.because("SIGTERM did not end the whole tree, so SIGKILL followed"),
+        linux::SIGKILL => verdict.because("SIGTERM did not end the whole tree, so SIGKILL followed"),
         signal => verdict.because(format!("whykilled sent {} to the whole tree", signal_name(signal))),
     };
     let hung = super::hang::stalled(case).or_else(|| super::hang::busy_loop(case)).is_some();
@@ -42,7 +44,7 @@ fn cancelled(case: &Case<'_>, stop: &Stop) -> Verdict {
     let summary =
         format!("{} was stopped{}: the program that started it cancelled the run", case.name(), case.during());
     Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Confirmed, summary)
-        .victim(case.victim(None))
+        .victim(case, Who::Command)
         .because(format!("whykilled sent {} to the whole tree", signal_name(stop.signal)))
 }
 
@@ -61,9 +63,10 @@ fn guard(case: &Case<'_>, stop: &Stop) -> Verdict {
     };
     let limit = Limit { bytes: stop.limit_bytes, scope };
     let used = stop.used_bytes.map_or_else(|| "memory".to_owned(), size);
-    let summary = format!("{} was stopped by whykilled{}: {reason}", case.name_of(largest), case.during());
+    let summary =
+        format!("{} was stopped by whykilled{}: {reason}", Who::or_command(largest).name(case), case.during());
     Verdict::new(Cause::MEMORY_GUARD, Confidence::Confirmed, summary)
-        .victim(case.victim(largest))
+        .victim(case, Who::or_command(largest))
         .hit(limit)
         .because(format!("the guard saw {used} that could not be reclaimed, and sent {}", signal_name(stop.signal)))
         .advise_all(memory_advice::after_kill(case, limit, largest))

@@ -1,11 +1,12 @@
 //! Findings about a run that is short of CPU or memory, whether or not that ended it.
 
-use super::case::{Case, Scope};
-use super::memory_advice::{limit_setting, next_limit, use_the_guard};
-use super::{Verdict, growth};
+use super::Verdict;
+use super::memory_advice::{limit_setting, use_the_guard};
+use crate::case::Case;
+use crate::case::trend::growth;
+use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Ending, MountRole};
-use crate::report::{Cause, Confidence};
-use crate::units::{MIB, cores, duration, percent, quantity, size};
+use crate::units::{MIB, cores, duration, next_limit, percent, quantity, size};
 
 const KILLS: &[Cause] = &[Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::INTERRUPTED];
 

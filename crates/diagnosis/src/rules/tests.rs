@@ -1,8 +1,9 @@
 //! What must hold for any evidence. The cases are stored reports with some of their values replaced.
 
 use super::diagnose;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Ending, Evidence, Source};
-use crate::report::{Cause, Confidence, Report};
+use crate::report::Report;
 use crate::{render, sizing};
 use proptest::prelude::*;
 use proptest::sample::Index;

@@ -1,12 +1,13 @@
 //! Verdicts that rest on a sign in the output alone.
 
-use super::case::Case;
 use super::crash::by_signal;
 use super::verdict::Verdict;
+use super::victim::Who;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Source;
-use crate::report::{Cause, Confidence, Victim};
+use crate::linux;
 use crate::signs::{Meaning, Shown, Weight};
-use crate::text::CommandLine;
 use crate::units::size;
 
 /// What a killer or the victim itself says happened.
@@ -41,7 +42,12 @@ fn strongest(case: &Case<'_>, is_wanted: fn(Weight, &Cause) -> bool) -> Option<V
     }
     let verdict = Verdict::new(claim.cause.clone(), confidence, shown.worded(claim.summary, &name));
     let lines = shown.seen.details.iter().chain([shown.seen]).map(|seen| seen.line.as_str());
-    Some(lines.fold(verdict, Verdict::because_it_said).victim(victim(shown)).advise_all(shown.advice(&name)))
+    Some(
+        lines
+            .fold(verdict, Verdict::because_it_said)
+            .victim(case, Who::told_of_by(shown))
+            .advise_all(shown.advice(&name)),
+    )
 }
 
 /// A SIGKILL whose own figures speak against memory, as Lambda's report can.
@@ -66,17 +72,18 @@ pub(super) fn unexplained_kill(case: &Case<'_>) -> Option<Verdict> {
     let kills = case.signs_of(Meaning::Killed);
     let shown =
         kills.min_by_key(|shown| (shown.seen.figure("victim").is_none(), shown.seen.figure("signal").is_none()));
-    if evidence.oom_kills.is_some() || (shown.is_none() && evidence.exit_code != Some(128 + libc::SIGKILL)) {
+    if evidence.oom_kills.is_some() || (shown.is_none() && evidence.exit_code != Some(128 + linux::SIGKILL)) {
         return None;
     }
-    let happened = match (shown.filter(|shown| shown.seen.figure("victim").is_some()), evidence.exit_code) {
-        (Some(shown), _) => format!("{} was killed by what looks like a SIGKILL", victim_name(case, shown)),
+    let named = shown.and_then(Who::named_by);
+    let happened = match (named, evidence.exit_code) {
+        (Some(who), _) => format!("{} was killed by what looks like a SIGKILL", who.name(case)),
         (None, Some(code)) => format!("{} failed with exit code {code} after what looks like a SIGKILL", case.name()),
-        (None, None) => format!("a process of {} was killed by what looks like a SIGKILL", case.name()),
+        (None, None) => format!("{} was killed by what looks like a SIGKILL", Who::SOME_PROCESS.name(case)),
     };
     Some(
         Verdict::new(Cause::UNKNOWN, Confidence::Unknown, format!("{happened}, and nothing here shows who sent it"))
-            .victim(shown.and_then(victim).or_else(|| case.victim(None)))
+            .victim(case, named.unwrap_or(Who::Command))
             .because_it_said(shown.map(|shown| shown.seen.line.as_str()))
             .because("the OOM killer, a timeout and `kill -9` all look the same without the kernel's counters")
             .advise(
@@ -90,8 +97,8 @@ pub(super) fn unexplained_kill(case: &Case<'_>) -> Option<Verdict> {
 /// Where the processes were watched, they say more of a SIGTERM than any line does.
 pub(super) fn termination(case: &Case<'_>) -> Option<Verdict> {
     let shown = case.sign(Meaning::Terminated).filter(|_| case.evidence.source == Source::Log)?;
-    let verdict = by_signal(case, &victim_name(case, shown), shown.seen.signal()?, false);
-    Some(verdict.victim(victim(shown)).because_it_said(shown.seen.line.as_str()))
+    let verdict = by_signal(case, Who::told_of_by(shown), shown.seen.signal()?, false);
+    Some(verdict.because_it_said(shown.seen.line.as_str()))
 }
 
 /// A death in words that no other sign knows.
@@ -116,22 +123,4 @@ pub(super) fn survived(case: &Case<'_>) -> Option<Verdict> {
     };
     let confidence = if cause == Cause::UNKNOWN { Confidence::Unknown } else { Confidence::Likely };
     Some(Verdict::new(cause, confidence, format!("this did not end the run: {}", seen.line)))
-}
-
-pub(super) fn victim(shown: Shown<'_>) -> Option<Victim> {
-    let seen = shown.seen;
-    Some(Victim {
-        name: Some(seen.figures.get("victim")?.clone()),
-        pid: seen.figure("pid").and_then(|pid| pid.parse().ok()),
-        signal: seen.signal_of_kill(),
-        command: CommandLine::default(),
-    })
-}
-
-pub(super) fn victim_name(case: &Case<'_>, shown: Shown<'_>) -> String {
-    match shown.seen.figure("victim") {
-        Some(victim) if case.evidence.source == Source::Log => victim.to_owned(),
-        Some(victim) => format!("{victim} in {}", case.name()),
-        None => format!("a process of {}", case.name()),
-    }
 }

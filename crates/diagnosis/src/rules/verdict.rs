@@ -1,14 +1,14 @@
 //! What one rule has to say.
 
-use super::case::Limit;
-use crate::evidence::Process;
-use crate::report::{Cause, Confidence, Victim};
-
-/// How a fact starts when it is a line of the program's output.
-pub(crate) const QUOTE: &str = "it printed: ";
+use super::victim::Who;
+use crate::case::{Case, Limit};
+use crate::codes::{Cause, Confidence};
+use crate::report::{QUOTE, Victim};
 
 /// A cause or a finding, with its grounds and its remedy.
 pub(super) struct Verdict {
+    /// The name of the rule that gave it.
+    pub rule: &'static str,
     pub cause: Cause,
     pub confidence: Confidence,
     pub summary: String,
@@ -24,6 +24,7 @@ pub(super) struct Verdict {
 impl Verdict {
     pub fn new(cause: Cause, confidence: Confidence, summary: impl Into<String>) -> Verdict {
         Verdict {
+            rule: "",
             cause,
             confidence,
             summary: summary.into(),
@@ -35,9 +36,17 @@ impl Verdict {
         }
     }
 
-    pub fn victim(mut self, victim: Option<Victim>) -> Verdict {
-        self.victim = victim;
-        self
+    pub fn given_by(self, rule: &'static str) -> Verdict {
+        Verdict { rule, ..self }
+    }
+
+    pub fn victim(self, case: &Case<'_>, who: Who<'_>) -> Verdict {
+        Verdict { victim: who.victim(case), ..self }
+    }
+
+    /// The signal that ended the victim, where the cause tells that though no status did.
+    pub fn killed_by(self, signal: i32) -> Verdict {
+        Verdict { victim: self.victim.map(|victim| Victim { signal: Some(signal), ..victim }), ..self }
     }
 
     pub fn because(self, fact: impl Into<String>) -> Verdict {
@@ -77,15 +86,4 @@ impl Verdict {
 /// `Confirmed` if `proven`, else `Likely`.
 pub(super) fn confirmed_if(proven: bool) -> Confidence {
     if proven { Confidence::Confirmed } else { Confidence::Likely }
-}
-
-impl From<&Process> for Victim {
-    fn from(process: &Process) -> Victim {
-        Victim {
-            pid: Some(process.pid),
-            signal: process.signal,
-            name: Some(process.name.clone()),
-            command: process.command.clone(),
-        }
-    }
 }

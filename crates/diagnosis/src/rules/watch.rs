@@ -1,25 +1,17 @@
 //! What only the sidecar has to say: warnings about a container that runs, and that it outlived a death.
 
-use super::case::Case;
-use super::{Rule, Verdict, assemble, ending, hang, strain};
+use super::table::{Role, verdicts};
+use super::{Verdict, assemble, ending};
+use crate::case::Case;
+use crate::codes::Cause;
 use crate::evidence::{Evidence, Source};
-use crate::report::{Cause, Report};
-
-/// The findings that tell of a death to come.
-const WARNINGS: &[Rule] = &[
-    strain::near_limit,
-    strain::memory_growth,
-    strain::memory_pressure,
-    strain::cpu_throttled,
-    hang::busy_loop,
-    hang::zombies,
-];
+use crate::report::Report;
 
 /// One report for each warning that holds for something that is running. Its cause is `ok`, and it has one finding.
 pub fn warnings(evidence: &Evidence) -> Vec<Report> {
     let case = Case::new(evidence);
     let report = |finding: Verdict| assemble(&case, ending::without_failure(&case), vec![finding]);
-    WARNINGS.iter().filter_map(|rule| rule(&case)).map(report).collect()
+    verdicts(&case, &[Role::Warning]).map(report).collect()
 }
 
 /// The sidecar reports a child's death as that of a run of its own. This says that the rest goes on.

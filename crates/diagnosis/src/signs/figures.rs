@@ -2,10 +2,10 @@
 
 use super::sign::{Meaning, Sign};
 use super::table;
+use crate::codes::Cause;
 use crate::evidence::{Killer, Sighting};
-use crate::rules::next_limit;
-use crate::units::{MIB, quantity, size};
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGKILL, SIGSEGV, SIGSYS, SIGTERM, SIGTRAP};
+use crate::linux::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGKILL, SIGSEGV, SIGSYS, SIGTERM, SIGTRAP};
+use crate::units::{MIB, next_limit, quantity, size};
 
 /// How the names of each signal begin, in `kill -l` and in strsignal.
 const SIGNALS: &[(i32, &[&str])] = &[
@@ -97,7 +97,7 @@ impl Sighting {
         match sign.printer() {
             "systemd-oomd" => Some(Killer::SystemdOomd),
             "earlyoom" => Some(Killer::Earlyoom),
-            _ => (*sign.claim?.cause == crate::Cause::OOM_KILL).then_some(Killer::Kernel),
+            _ => (*sign.claim?.cause == Cause::OOM_KILL).then_some(Killer::Kernel),
         }
     }
 

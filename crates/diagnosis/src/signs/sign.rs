@@ -1,6 +1,6 @@
 //! A sign: one message as one program prints it, and what it proves.
 
-use crate::report::{Cause, Confidence};
+use crate::codes::{Cause, Confidence};
 
 /// What a sign shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

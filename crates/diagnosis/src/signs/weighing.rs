@@ -4,8 +4,8 @@ use super::error_line::{self, Errors};
 use super::quotation::is_passing_trouble;
 use super::sign::{Meaning, Weight};
 use super::story::{Seen, Told};
+use crate::codes::Cause;
 use crate::evidence::Sighting;
-use crate::report::Cause;
 use crate::text::KnownSecrets;
 
 /// Trouble that is further than this from the failure was survived.

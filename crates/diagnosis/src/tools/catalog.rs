@@ -1,9 +1,16 @@
 //! What is known about each tool. Adding one is an entry here and a file in `fixtures/tools/`.
 
-use super::{Phase, Tool};
+use super::{Kind, Phase, Runtime, Tool};
 
-const NONE: Tool =
-    Tool { name: "", programs: &[], phases: &[], fewer_jobs: None, heap_advice: None, temporary_files: None };
+const NONE: Tool = Tool {
+    name: "",
+    kind: Kind::Other,
+    programs: &[],
+    phases: &[],
+    fewer_jobs: None,
+    runtime: None,
+    temporary_files: None,
+};
 
 const fn phase(marker: &'static str, doing: &'static str, lighter: Option<&'static str>) -> Phase {
     Phase { marker, doing, lighter }
@@ -26,6 +33,9 @@ const TERRAFORM_PHASES: &[Phase] = &[
 ];
 const APPLY_CUT_SHORT: &str = "The apply was cut short: check for a stale state lock, and for resources \
     that were created and not recorded.";
+
+/// Compilers that only their own build tool starts.
+pub(super) const STARTERS: &[(&str, &str)] = &[("rustc", "cargo"), ("compile", "go")];
 
 pub(super) const TOOLS: &[Tool] = &[
     Tool {
@@ -96,6 +106,7 @@ pub(super) const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "npm",
+        kind: Kind::Npm,
         programs: &["npm", "npm-cli.js", "npx", "npx-cli.js"],
         phases: &[
             phase("npm warn deprecated", "installing packages", None),
@@ -141,26 +152,35 @@ pub(super) const TOOLS: &[Tool] = &[
         temporary_files: Some(NODE_TEMPORARY),
         ..NONE
     },
+    Tool { name: "node", programs: &["node", "nodejs"], runtime: Some(Runtime::Node), ..NONE },
+    Tool { name: "terraform", kind: Kind::Terraform, programs: &["terraform"], phases: TERRAFORM_PHASES, ..NONE },
+    Tool { name: "tofu", kind: Kind::Terraform, programs: &["tofu"], phases: TERRAFORM_PHASES, ..NONE },
     Tool {
-        name: "node",
-        programs: &["node", "nodejs"],
-        heap_advice: Some("NODE_OPTIONS=--max-old-space-size={mib}"),
+        name: "provider",
+        kind: Kind::Provider,
+        programs: &["terraform-provider-*"],
+        runtime: Some(Runtime::Go),
         ..NONE
     },
-    Tool { name: "terraform", programs: &["terraform"], phases: TERRAFORM_PHASES, ..NONE },
-    Tool { name: "tofu", programs: &["tofu"], phases: TERRAFORM_PHASES, ..NONE },
-    Tool { name: "provider", programs: &["terraform-provider-*"], heap_advice: Some("GOMEMLIMIT={mib}MiB"), ..NONE },
     Tool {
         name: "go",
         programs: &["go"],
         phases: &[phase("go: downloading ", "downloading or compiling modules", None)],
         fewer_jobs: Some("Run fewer at once: set GOFLAGS=-p={jobs}."),
-        heap_advice: Some("GOMEMLIMIT={mib}MiB"),
+        runtime: Some(Runtime::Go),
         temporary_files: Some("Go builds in GOTMPDIR, or else TMPDIR."),
+        ..NONE
     },
-    Tool { name: "java", programs: &["java", "mvn", "gradle", "gradlew"], heap_advice: Some("-Xmx{mib}m"), ..NONE },
+    Tool {
+        name: "java",
+        kind: Kind::Family,
+        programs: &["java", "mvn", "gradle", "gradlew"],
+        runtime: Some(Runtime::Java),
+        ..NONE
+    },
     Tool {
         name: "make",
+        kind: Kind::Family,
         programs: &["make", "gmake", "ninja"],
         fewer_jobs: Some("Run fewer at once: pass -j{jobs}."),
         ..NONE
@@ -173,6 +193,7 @@ pub(super) const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "compiler",
+        kind: Kind::Compiler,
         programs: &["cc1", "cc1plus", "lto1", "f951", "clang", "clang++", "cicc", "rustc", "compile"],
         fewer_jobs: Some(BUILD_JOBS),
         temporary_files: Some("Compilers write intermediate files to TMPDIR."),

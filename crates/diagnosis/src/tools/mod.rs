@@ -1,23 +1,42 @@
 //! Knowledge of installers, runtimes and compilers, kept as data.
 
 mod catalog;
+mod runtime;
 mod settings;
+
+pub(crate) use runtime::Runtime;
 
 use crate::text::{CommandLine, file_name};
 use std::collections::BTreeMap;
 
-/// One tool. In advice, `{jobs}` and `{mib}` stand for figures that the rules work out.
+/// One tool. In advice, `{jobs}` stands for a figure that the rules work out.
 pub(crate) struct Tool {
     pub name: &'static str,
+    pub kind: Kind,
     /// Its program, module or script names, without a version. A final `*` matches any ending.
     programs: &'static [&'static str],
     phases: &'static [Phase],
     /// How to run fewer compilers at once under it.
     pub fewer_jobs: Option<&'static str>,
-    /// How to set its heap limit.
-    pub heap_advice: Option<&'static str>,
+    /// What it runs on, if that has a heap limit to set.
+    pub runtime: Option<Runtime>,
     /// Where it puts large temporary files.
     pub temporary_files: Option<&'static str>,
+}
+
+/// What a tool is, as far as any rule asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Npm,
+    /// Terraform or OpenTofu.
+    Terraform,
+    /// Any Terraform provider.
+    Provider,
+    /// Any compiler's own process, as against the driver that starts it.
+    Compiler,
+    /// Several programs under one entry, such as make and ninja.
+    Family,
+    Other,
 }
 
 /// A stage of a tool's work, known by a line that it prints.
@@ -42,6 +61,15 @@ impl Tool {
         catalog::TOOLS.iter().find(|tool| tool.programs.iter().any(matches))
     }
 
+    pub fn kind_of(program: &str) -> Option<Kind> {
+        Some(Tool::named(program)?.kind)
+    }
+
+    /// The build tool that starts this compiler, whatever runs that tool.
+    pub fn starter_of(compiler: &str) -> Option<&'static Tool> {
+        Tool::named(catalog::STARTERS.iter().find(|(started, _)| *started == compiler)?.1)
+    }
+
     /// The tool that a command runs, looking through an interpreter as in `python -m pip`.
     pub fn run_by(command: &CommandLine) -> Option<&'static Tool> {
         let program = command.program()?;
@@ -53,7 +81,7 @@ impl Tool {
 
     /// Whether `name` is what users call the program, rather than a family such as "compiler".
     pub fn names_itself(&self) -> bool {
-        !matches!(self.name, "provider" | "compiler" | "java" | "make")
+        !matches!(self.kind, Kind::Provider | Kind::Compiler | Kind::Family)
     }
 
     /// The phase that a line of output marks.
@@ -69,7 +97,7 @@ impl Tool {
 /// Whether a program is a Terraform provider, which its host ends with SIGKILL as a matter of course.
 pub fn is_terraform_provider(name: &str) -> bool {
     // Of one that was first seen as a zombie, only the kernel's short name is left.
-    name == "terraform-provi" || Tool::named(name).is_some_and(|tool| tool.name == "provider")
+    name == "terraform-provi" || Tool::kind_of(name) == Some(Kind::Provider)
 }
 
 /// The latest line that marks a phase of each tool, oldest first.

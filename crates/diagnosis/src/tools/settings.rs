@@ -1,5 +1,6 @@
 //! Reads heap limits and `TMPDIR` out of a process's arguments and environment.
 
+use super::Runtime;
 use crate::evidence::Settings;
 use crate::text::{Text, file_name};
 use crate::units::{MIB, parse_size};
@@ -10,11 +11,11 @@ const MOST_WORDS: usize = 4096;
 /// Commands that are neither one of the runtimes nor a script that starts one.
 const OTHER_PROGRAMS: &[&str] = &["python", "ruby", "php", "php-fpm", "dotnet", "nginx", "redis-server", "postgres"];
 
-/// A setting, and the size that it gives.
-type Heap = (&'static str, u64);
+/// Whose setting it is, and the size that it gives.
+type Heap = (Runtime, u64);
 
-/// A runtime whose heap a flag caps. Wherever the flag is given twice, the later one counts.
-struct Runtime {
+/// The program that starts a runtime whose heap a flag caps. Wherever the flag is given twice, the later one counts.
+struct Launcher {
     programs: &'static [&'static str],
     heap_flag: fn(&str) -> Option<Heap>,
     /// The variables that it reads itself, before its arguments and after them.
@@ -27,8 +28,8 @@ struct Runtime {
 }
 
 #[rustfmt::skip]
-const RUNTIMES: &[Runtime] = &[
-    Runtime {
+const LAUNCHERS: &[Launcher] = &[
+    Launcher {
         programs: &["java"],
         heap_flag: java_heap,
         read_before: &["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"],
@@ -44,7 +45,7 @@ const RUNTIMES: &[Runtime] = &[
             "--enable-native-access",
         ],
     },
-    Runtime {
+    Launcher {
         programs: &["node", "nodejs"],
         heap_flag: node_heap,
         read_before: &["NODE_OPTIONS"],
@@ -57,9 +58,9 @@ const RUNTIMES: &[Runtime] = &[
     },
 ];
 
-impl Runtime {
-    fn named(program: &str) -> Option<&'static Runtime> {
-        RUNTIMES.iter().find(|runtime| runtime.programs.contains(&file_name(program)))
+impl Launcher {
+    fn named(program: &str) -> Option<&'static Launcher> {
+        LAUNCHERS.iter().find(|launcher| launcher.programs.contains(&file_name(program)))
     }
 
     /// The arguments before the jar, the main class or the script. The others are the program's.
@@ -93,8 +94,8 @@ impl Settings {
     ///
     /// Every process inherits `NODE_OPTIONS` and the like, so they count only for a program that reads them.
     pub fn read<'a>(program: &str, arguments: &[&'a str], variable: impl Fn(&str) -> Option<&'a str>) -> Settings {
-        let heap = match Runtime::named(program) {
-            Some(runtime) => runtime.heap(runtime.own_options(arguments.get(1..).unwrap_or_default()), &variable),
+        let heap = match Launcher::named(program) {
+            Some(launcher) => launcher.heap(launcher.own_options(arguments.get(1..).unwrap_or_default()), &variable),
             None => go_heap(&variable),
         };
         Settings::new(heap, variable("TMPDIR"))
@@ -106,30 +107,31 @@ impl Settings {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let is_value = |at: usize| at > 0 && words[at - 1].starts_with("--") && words[at - 1] != "--";
         let launch =
-            (0..words.len()).rev().filter(|at| !is_value(*at)).find_map(|at| Some((at, Runtime::named(words[at])?)));
+            (0..words.len()).rev().filter(|at| !is_value(*at)).find_map(|at| Some((at, Launcher::named(words[at])?)));
         let before_launch = &words[..launch.map_or(words.len(), |(at, _)| at)];
         let variable = |name: &str| {
             let assigned = before_launch.iter().rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
             assigned.or_else(|| variable(name))
         };
         // The program is usually the image's entrypoint, which the spec does not show. The setting gives it away.
-        let behind_entrypoint = |runtime: &Runtime| {
+        let behind_entrypoint = |launcher: &Launcher| {
             // With no jar or script after them, the entrypoint has named that already, and they come too late.
-            let options = Some(runtime.own_options(&words)).filter(|own| command.is_empty() && own.len() < words.len());
-            let passed = words_of(runtime.passed_by_scripts, variable);
-            runtime.heap(&[&passed, options.unwrap_or_default()].concat(), variable)
+            let options =
+                Some(launcher.own_options(&words)).filter(|own| command.is_empty() && own.len() < words.len());
+            let passed = words_of(launcher.passed_by_scripts, variable);
+            launcher.heap(&[&passed, options.unwrap_or_default()].concat(), variable)
         };
         let heap = match launch {
-            Some((at, runtime)) => runtime.heap(runtime.own_options(&words[at + 1..]), variable),
+            Some((at, launcher)) => launcher.heap(launcher.own_options(&words[at + 1..]), variable),
             None if command.first().is_some_and(|program| is_other_program(program)) => None,
-            None => RUNTIMES.iter().find_map(behind_entrypoint).or_else(|| go_heap(variable)),
+            None => LAUNCHERS.iter().find_map(behind_entrypoint).or_else(|| go_heap(variable)),
         };
         Settings::new(heap, variable("TMPDIR"))
     }
 
     fn new(heap: Option<Heap>, tmpdir: Option<&str>) -> Settings {
         Settings {
-            heap_setting: heap.map(|(setting, _)| Text::line(setting)),
+            heap_setting: heap.map(|(runtime, _)| Text::line(runtime.setting())),
             heap_bytes: heap.map(|(_, bytes)| bytes),
             tmpdir: tmpdir.filter(|path| !path.is_empty()).map(|path| Text::line(path).cut(512)),
         }
@@ -137,12 +139,12 @@ impl Settings {
 
     /// The same setting with another size, as it would be typed.
     pub(crate) fn heap_with(&self, bytes: u64) -> Option<String> {
-        let mebibytes = bytes / MIB;
-        Some(match self.heap_setting.as_deref()? {
-            "-Xmx" => format!("-Xmx{mebibytes}m"),
-            "GOMEMLIMIT" => format!("GOMEMLIMIT={mebibytes}MiB"),
-            flag => format!("{flag}={mebibytes}"),
-        })
+        Some(self.runtime()?.setting_with(bytes / MIB))
+    }
+
+    /// The runtime that its heap setting is for.
+    pub(crate) fn runtime(&self) -> Option<Runtime> {
+        Runtime::of_setting(self.heap_setting.as_deref()?)
     }
 }
 
@@ -170,13 +172,13 @@ fn shell_words<'a>(words: &[&str], variable: impl Fn(&str) -> Option<&'a str>) -
 
 /// Any program may be written in Go, so the rule calls this one only likely.
 fn go_heap<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Option<Heap> {
-    Some(("GOMEMLIMIT", parse_size(variable("GOMEMLIMIT")?).ok()?))
+    Some((Runtime::Go, parse_size(variable("GOMEMLIMIT")?).ok()?))
 }
 
 fn node_heap(argument: &str) -> Option<Heap> {
-    const FLAG: &str = "--max-old-space-size";
     let (flag, mebibytes) = argument.split_once('=')?;
-    (flag.replace('_', "-") == FLAG).then_some((FLAG, mebibytes.parse::<u64>().ok()?.checked_mul(MIB)?))
+    (flag.replace('_', "-") == Runtime::Node.setting())
+        .then_some((Runtime::Node, mebibytes.parse::<u64>().ok()?.checked_mul(MIB)?))
 }
 
 fn java_heap(argument: &str) -> Option<Heap> {
@@ -184,7 +186,7 @@ fn java_heap(argument: &str) -> Option<Heap> {
         argument.strip_prefix("-Xmx").or_else(|| argument.strip_prefix("-XX:MaxHeapSize="))?.to_ascii_lowercase();
     let digits = size.trim_end_matches(['k', 'm', 'g', 't']);
     let power = ["", "k", "m", "g", "t"].iter().position(|unit| *unit == &size[digits.len()..])?;
-    Some(("-Xmx", digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))?))
+    Some((Runtime::Java, digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))?))
 }
 
 #[cfg(test)]

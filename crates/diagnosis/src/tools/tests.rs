@@ -2,6 +2,7 @@
 
 use super::{Tool, catalog};
 use crate::evidence::*;
+use crate::linux;
 use crate::rules::diagnose;
 use crate::text::{CommandLine, KnownSecrets};
 use crate::units::MIB;
@@ -17,7 +18,7 @@ fn evidence(command: CommandLine, ending: &str, output: &str) -> Evidence {
         pid: Some(10),
         ending: Ending::Ended,
         exit_code,
-        exit_signal: exit_code.is_none().then_some(libc::SIGKILL),
+        exit_signal: exit_code.is_none().then_some(linux::SIGKILL),
         cgroup: Some(MemoryCgroup { version: 2, exclusive: true, levels: vec![level], ..MemoryCgroup::default() }),
         oom_kills: Some(OomKills { total: kills, ..OomKills::default() }),
         memory: MemoryUse { at_end: vec![compilers], ..MemoryUse::default() },

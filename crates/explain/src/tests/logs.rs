@@ -46,7 +46,7 @@ fn daemons_that_kill_for_memory_are_named() {
         "userspace_oom_kill confirmed",
         &["dd was killed by earlyoom", "low memory!"],
     );
-    assert_eq!(report.victim().unwrap().signal(), Some(libc::SIGTERM));
+    assert_eq!(report.victim().unwrap().signal(), Some(15));
     check(&[fixture("logs/systemd-oomd.txt").lines().last().unwrap()], "oom_kill likely", &["build.service"]);
 }
 

@@ -3,8 +3,8 @@
 use super::{Subject, ended_because, message, unscheduled};
 use crate::model::{self, Condition, Event, Pod, Terminated, given};
 use whykilled_diagnosis::evidence::{
-    self, CgroupLevel, ContainerRun, EmptyDir, Ending, Evidence, MemoryCgroup, OomRecord, Output, Probe, Reason,
-    Settings, Source,
+    self, CgroupLevel, ContainerRun, EmptyDir, Ending, Evidence, MemoryCgroup, OomRecord, Output, Probe, ProbeKind,
+    Reason, Settings, Source,
 };
 use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
 use whykilled_diagnosis::units::parse_quantity;
@@ -184,10 +184,10 @@ impl Subject<'_> {
     }
 
     fn probes(&self, spec: &model::Container) -> Vec<Probe> {
-        let probes = [("startup", &spec.startup_probe), ("liveness", &spec.liveness_probe)];
+        let probes = [(ProbeKind::Startup, &spec.startup_probe), (ProbeKind::Liveness, &spec.liveness_probe)];
         let probes = probes.into_iter().filter_map(|(kind, probe)| Some((kind, probe.as_ref()?)));
-        let with_defaults = |(kind, probe): (&str, &model::Probe)| Probe {
-            kind: kind.into(),
+        let with_defaults = |(kind, probe): (ProbeKind, &model::Probe)| Probe {
+            kind,
             delay_ms: millis(probe.initial_delay_seconds),
             period_ms: millis(probe.period_seconds.unwrap_or(10)),
             timeout_ms: millis(probe.timeout_seconds.unwrap_or(1)),

@@ -1,7 +1,8 @@
 //! The moments of a run that its charts point at.
 
+use crate::codes::Cause;
 use crate::evidence::{Ending, StopReason};
-use crate::report::{Cause, Report};
+use crate::report::Report;
 use crate::units::{duration, signal_name};
 
 /// Events of one kind.

@@ -3,6 +3,7 @@
 use super::Escaped;
 use super::chart::{Chart, Layer, Time, round_step};
 use super::marks::Mark;
+use crate::codes::Scope;
 use crate::evidence::Sample;
 use crate::report::Report;
 use crate::text::cut;
@@ -123,7 +124,7 @@ fn notes(report: &Report, sampled_peak: u64, shows_limit: bool) -> Vec<String> {
     if let Some(peak) = memory.peak_bytes.filter(|peak| peak - peak / 10 > sampled_peak) {
         notes.push(format!("The kernel counted a peak of {}, which no sample caught.", size(peak)));
     }
-    if let Some(cgroup) = report.evidence.cgroup.as_ref().filter(|_| memory.limit_scope() != Some("guard")) {
+    if let Some(cgroup) = report.evidence.cgroup.as_ref().filter(|_| memory.scope() != Some(Scope::Guard)) {
         let neighbours = cgroup.neighbours.iter().map(|neighbour| neighbour.bytes);
         let outside = neighbours.chain(cgroup.tmpfs_bytes).fold(0, u64::saturating_add);
         if memory.limit_bytes.is_some_and(|limit| outside > limit / 20) {

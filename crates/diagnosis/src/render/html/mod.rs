@@ -8,8 +8,9 @@ mod marks;
 mod memory;
 
 use super::{headline, rows};
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Source;
-use crate::report::{Cause, Confidence, Report};
+use crate::report::Report;
 use crate::text::cut;
 use std::fmt::{self, Write};
 

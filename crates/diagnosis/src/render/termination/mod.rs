@@ -4,22 +4,29 @@
 //!
 //! ```text
 //! whykilled: last seen: pip was running with 480 MiB of a 512 MiB limit in use
-//!   as of     2026-01-05T10:00:00Z, pid 12, checkpoint
+//!   as of     2026-01-05T10:00:00Z, pid 12, checkpoint, used=503316480, limit=536870912
 //!   ...
 //!   (end of whykilled)
 //! ```
 //!
-//! The second line ends in `checkpoint`, or in the cause and its confidence.
+//! The second line is for programs, and the rest is for people. Its fields are set apart by a comma and a space:
+//!
+//! 1. When the block was written, in RFC 3339.
+//! 2. `pid` and the command's pid, or `pid none`.
+//! 3. `checkpoint`, or the cause and its confidence, as in `oom_kill confirmed`.
+//! 4. Any number of `key=value`. A checkpoint under a memory limit has `used` and `limit`, in bytes.
+//!
+//! Every release passes over the fields that it does not know, so new ones go at the end. A block that is
+//! shortened to make room keeps this line.
 
 mod read;
 
-pub(crate) use read::use_of_limit;
 pub use read::{Block, Body, split};
 
 use super::{Row, Style, headline, rows, table, wrapped};
+use crate::case::Case;
 use crate::evidence::Ending;
 use crate::report::Report;
-use crate::rules::Case;
 use crate::text::cut;
 use crate::units::size;
 
@@ -27,6 +34,8 @@ const OPENING: &str = "whykilled: ";
 const STAMP: &str = "  as of     ";
 const CLOSING: &str = "  (end of whykilled)\n";
 const CHECKPOINT: &str = "checkpoint";
+const USED: &str = "used=";
+const LIMIT: &str = "limit=";
 
 /// The least room in which a block can say anything.
 pub const LEAST_BLOCK_BYTES: usize = 256;
@@ -36,7 +45,9 @@ pub fn block(report: &Report, max_bytes: usize) -> String {
     let evidence = &report.evidence;
     let is_checkpoint = evidence.ending == Ending::CutOff && evidence.stop.is_none();
     let (first, kind) = if is_checkpoint {
-        (last_seen(report), CHECKPOINT.to_owned())
+        let case = Case::new(evidence);
+        let figures = case.used_of_limit().map(|(used, limit)| format!(", {USED}{used}, {LIMIT}{limit}"));
+        (last_seen(&case), format!("{CHECKPOINT}{}", figures.unwrap_or_default()))
     } else {
         (headline(report), format!("{} {}", report.cause, report.confidence))
     };
@@ -73,9 +84,8 @@ pub fn block(report: &Report, max_bytes: usize) -> String {
     text + CLOSING
 }
 
-fn last_seen(report: &Report) -> String {
-    let case = Case::new(&report.evidence);
-    let held = report.evidence.memory.timeline.last().map(|sample| format!(" with {} in use", size(sample.bytes)));
+fn last_seen(case: &Case<'_>) -> String {
+    let held = case.evidence.memory.timeline.last().map(|sample| format!(" with {} in use", size(sample.bytes)));
     let of_limit =
         case.used_of_limit().map(|(used, limit)| format!(" with {} of a {} limit in use", size(used), size(limit)));
     format!("last seen: {} was running{}", case.name(), of_limit.or(held).unwrap_or_default())

@@ -1,7 +1,7 @@
 //! Reads our blocks back. A message may be from any release, so what is known here stays known.
 
-use super::{CLOSING, OPENING, STAMP};
-use crate::report::{Cause, Confidence};
+use super::{CLOSING, LIMIT, OPENING, STAMP, USED};
+use crate::codes::{Cause, Confidence};
 use crate::units::parse_size;
 
 const LABELS: &[&str] = &["victim", "command", "memory", "held by", "cpu", "evidence", "last said", "also", "not seen"];
@@ -21,6 +21,8 @@ pub struct Block<'a> {
     pub pid: Option<u32>,
     /// The cause and its confidence. A checkpoint has none: it is no verdict.
     pub verdict: Option<(Cause, Confidence)>,
+    /// The bytes in use and the limit that they counted against, if it is a checkpoint that has them.
+    pub use_of_limit: Option<(u64, u64)>,
 }
 
 /// The parts of a block.
@@ -73,16 +75,23 @@ fn block_at(text: &str) -> Option<Block<'_>> {
             [Confidence::Confirmed, Confidence::Likely].into_iter().find(|known| known.to_string() == confidence);
         (Cause::from(cause.to_owned()), known.unwrap_or(Confidence::Unknown))
     });
-    Some(Block {
-        text: &text[..length],
-        headline: first[OPENING.len()..].trim_end(),
-        time,
-        pid: pid.parse().ok(),
-        verdict,
-    })
+    let headline = first[OPENING.len()..].trim_end();
+    let figure = |key: &str| fields.clone().find_map(|field| field.strip_prefix(key)?.parse().ok());
+    let use_of_limit = match fields.clone().next() {
+        Some(_) => figure(USED).zip(figure(LIMIT)),
+        None if verdict.is_none() => use_of_limit_in_first_format(headline),
+        None => None,
+    };
+    Some(Block { text: &text[..length], headline, time, pid: pid.parse().ok(), verdict, use_of_limit })
 }
 
 impl<'a> Block<'a> {
+    /// A verdict's headline without the grade at its end. A checkpoint has no verdict.
+    pub fn summary(&self) -> Option<&'a str> {
+        let (_, confidence) = self.verdict.as_ref()?;
+        Some(self.headline.strip_suffix(&format!(" ({confidence})")).unwrap_or(self.headline))
+    }
+
     /// The block with only its headline and its time, for when newer ones need the room.
     pub fn shortened(&self) -> String {
         self.text.split_inclusive('\n').take(2).chain([CLOSING]).collect()
@@ -108,8 +117,8 @@ impl<'a> Block<'a> {
     }
 }
 
-/// The bytes in use and the limit, from a checkpoint's headline.
-pub(crate) fn use_of_limit(headline: &str) -> Option<(u64, u64)> {
+/// A checkpoint of the first format has its figures only in its headline, in exactly these words.
+fn use_of_limit_in_first_format(headline: &str) -> Option<(u64, u64)> {
     let (used, limit) = headline.rsplit_once(" with ")?.1.strip_suffix(" limit in use")?.split_once(" of a ")?;
     parse_size(used).ok().zip(parse_size(limit).ok())
 }
@@ -146,8 +155,16 @@ mod tests {
     #[test]
     fn a_checkpoint_tells_its_use_of_the_limit() {
         let levels = vec![CgroupLevel { limit_bytes: Some(1536 * MIB), ..CgroupLevel::default() }];
-        let cgroup = Some(MemoryCgroup { levels, held_bytes: Some(480 * MIB), ..MemoryCgroup::default() });
+        let cgroup = Some(MemoryCgroup { levels, held_bytes: Some(480 * MIB + 1), ..MemoryCgroup::default() });
         let message = block(&diagnose(&Evidence { ending: Ending::CutOff, cgroup, ..Evidence::default() }), 4096);
-        assert_eq!(use_of_limit(split(&message).0[0].headline), Some((480 * MIB, 1536 * MIB)));
+        assert!(message.contains(", pid none, checkpoint, used=503316481, limit=1610612736\n"), "{message}");
+        let reworded = split(&message).0[0].shortened().replace(" limit in use", "").replace("736\n", "736, new=1\n");
+        assert_eq!(split(&reworded).0[0].use_of_limit, Some((480 * MIB + 1, 1536 * MIB)));
+    }
+
+    #[test]
+    fn a_checkpoint_of_the_first_format_tells_it_too() {
+        let (blocks, _) = split(include_str!("../../../../../fixtures/schema-1/termination-message.txt"));
+        assert_eq!((blocks[0].pid, blocks[0].use_of_limit), (Some(197), Some((57 * MIB, 64 * MIB))));
     }
 }

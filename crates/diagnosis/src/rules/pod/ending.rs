@@ -1,8 +1,10 @@
 //! What a status means when nothing else explains it.
 
 use super::{PodCase, probes, quoted};
-use crate::report::{Cause, Confidence};
+use crate::codes::{Cause, Confidence};
+use crate::linux;
 use crate::rules::verdict::Verdict;
+use crate::rules::victim::Who;
 use crate::signs::Meaning;
 
 const ADD_LAST_STATE: &str = "That is in `lastState`, in the pod's status: add `kubectl get pod NAME -o json`.";
@@ -18,7 +20,7 @@ fn unknown(summary: String) -> Verdict {
 }
 
 /// Nothing, if the container failed in a way that the rules for processes know better.
-pub(super) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
     let name = &pod.name;
     let Some(run) = pod.run() else { return Some(without_ending(pod)) };
     let evidence = pod.case.evidence;
@@ -29,10 +31,10 @@ pub(super) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
                 .advise("This follows a restart of the node or of its container runtime. Look at the node."),
         );
     }
-    let signal = [libc::SIGKILL, libc::SIGTERM].into_iter().find(|signal| got(pod, *signal));
+    let signal = [linux::SIGKILL, linux::SIGTERM].into_iter().find(|signal| got(pod, *signal));
     let is_present_run = pod.container().is_some_and(|container| !container.running && container.waiting.is_none());
     let stopped = |how: &str| {
-        Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Likely, format!("{name} {how}")).victim(pod.case.victim(None))
+        Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Likely, format!("{name} {how}")).victim(pod.case, Who::Command)
     };
     let restart = [("SandboxChanged", ""), ("Killing", "Container ")].into_iter().find_map(|(code, start)| {
         let event =
@@ -47,12 +49,12 @@ pub(super) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
         );
     }
     match signal {
-        Some(libc::SIGKILL) if pod.pod.deleting && is_present_run => Some(
+        Some(linux::SIGKILL) if pod.pod.deleting && is_present_run => Some(
             stopped("got SIGKILL while its pod was being deleted: it did not end within the grace period")
                 .advise("Have it end on SIGTERM, or raise terminationGracePeriodSeconds. A shell as PID 1 ignores SIGTERM."),
         ),
-        Some(libc::SIGKILL) if pod.case.said(Meaning::WorkerKilled).is_some() => None,
-        Some(libc::SIGKILL) => Some(unexplained_kill(pod)),
+        Some(linux::SIGKILL) if pod.case.said(Meaning::WorkerKilled).is_some() => None,
+        Some(linux::SIGKILL) => Some(unexplained_kill(pod)),
         Some(_) if pod.pod.deleting && is_present_run => Some(stopped("was told to stop by SIGTERM, because its pod is being deleted")),
         Some(_) => Some(stopped("was told to stop by SIGTERM").because("exit code 143 is 128 + 15, and the OOM killer sends only SIGKILL")),
         None if evidence.exit_code == Some(0) && pod.container().is_some_and(|container| container.always_restarts) => Some(
@@ -78,7 +80,7 @@ fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
         }
     };
     unknown(format!("{} ended with what looks like a SIGKILL, and nothing here shows who sent it", pod.name))
-        .victim(pod.case.victim(None))
+        .victim(pod.case, Who::Command)
         .because_of(has_reason.then(|| {
             "it is not reported as OOMKilled, which makes memory unlikely but does not rule it out".to_owned()
         }))

@@ -2,11 +2,13 @@
 
 use super::messages::{NO_ROOM, NoRoom};
 use super::{PodCase, note, quoted};
-use crate::report::{Cause, Confidence};
-use crate::rules::case::{Limit, Scope};
+use crate::case::Limit;
+use crate::codes::{Cause, Confidence, Scope};
+use crate::linux;
 use crate::rules::verdict::Verdict;
+use crate::rules::victim::Who;
 use crate::rules::{memory_advice, oom};
-use crate::units::{MIB, parse_quantity, quantity, size};
+use crate::units::{MIB, next_limit, parse_quantity, quantity, size};
 
 /// Docker refuses less than this, and runc needs about as much.
 const LEAST_USABLE_BYTES: u64 = 6 * MIB;
@@ -15,7 +17,7 @@ const TIGHT_BYTES: u64 = 32 * MIB;
 /// A limit this far above the request, and this many times it, may well be more than the node had free.
 const FAR_ABOVE_REQUEST: (u64, u64) = (2048 * MIB, 4);
 
-pub(super) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
     let container = pod.container();
     if container.is_some_and(|container| container.running) {
         return None;
@@ -36,7 +38,7 @@ pub(super) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
     if is_guess && bytes.is_none_or(|bytes| bytes > TIGHT_BYTES as f64) {
         return None;
     }
-    let was_killed = pod.run().is_some_and(|run| run.reason.code.as_str() == "OOMKilled")
+    let was_killed = pod.run().is_some_and(|run| run.was_oom_killed())
         || said.as_ref().is_some_and(|(_, means)| *means == NoRoom::Killed);
     if said.is_none() && !is_tiny && !(was_killed && bytes.is_some_and(|bytes| bytes < LEAST_USABLE_BYTES as f64)) {
         return None;
@@ -67,9 +69,9 @@ pub(super) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// The runtime or the kernel says that this run was killed for memory.
-pub(super) fn killed(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn killed(pod: &PodCase<'_>) -> Option<Verdict> {
     let run = pod.run()?;
-    let is_reported = run.reason.code.as_str() == "OOMKilled";
+    let is_reported = run.was_oom_killed();
     if run.named_by_kernel && (is_reported || pod.case.evidence.failed()) {
         let lost =
             (!is_reported).then(|| "the status does not say OOMKilled, so the runtime lost the event".to_owned());
@@ -87,13 +89,13 @@ fn by_status(pod: &PodCase<'_>) -> Verdict {
     // Only the end of the container's first process shows in its exit code.
     let survived = evidence
         .exit_code
-        .map_or(pod.container().is_some_and(|container| container.running), |code| code != 128 + libc::SIGKILL);
+        .map_or(pod.container().is_some_and(|container| container.running), |code| code != 128 + linux::SIGKILL);
     let is_child = survived && evidence.exit_signal.is_none();
     let who = if is_child { format!("a child process in {}", pod.name) } else { pod.name.clone() };
     let (limit, what, advice) = what_ran_out(pod);
     let verdict =
         Verdict::new(Cause::OOM_KILL, Confidence::Confirmed, format!("{who} was killed by the kernel: {what}"))
-            .victim(case.victim(None).filter(|_| !is_child))
+            .victim(case, if is_child { Who::SOME_PROCESS } else { Who::Command })
             .because_of(
                 is_child
                     .then(|| "its first process was not the victim, since that would give exit code 137".to_owned()),
@@ -113,7 +115,7 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<String>) {
         }
         return (None, "it ran out of memory".to_owned(), usual(Limit { bytes: None, scope: Scope::Own }));
     };
-    let raised = quantity(memory_advice::next_limit(bytes));
+    let raised = quantity(next_limit(bytes));
     if limit.scope == Scope::Ancestor {
         let advice = format!(
             "Raise the pod's spec.resources.limits.memory to at least {raised}. All its containers count against \
@@ -151,9 +153,9 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<String>) {
 }
 
 /// A SIGKILL in a pod in which the kernel is known to have killed another run.
-pub(super) fn killed_in_same_pod(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn killed_in_same_pod(pod: &PodCase<'_>) -> Option<Verdict> {
     let evidence = pod.case.evidence;
-    evidence.kernel_log.as_ref().filter(|log| !log.kills.is_empty() && super::ending::got(pod, libc::SIGKILL))?;
+    evidence.kernel_log.as_ref().filter(|log| !log.kills.is_empty() && super::ending::got(pod, linux::SIGKILL))?;
     let mut verdict =
         oom::oom_kill(pod.case)?.because("the record names this pod but not this run, which also ended by SIGKILL");
     verdict.confidence = Confidence::Likely;

@@ -1,24 +1,24 @@
 //! Pods and containers: what Kubernetes or Docker says of an ending, weighed against the other rules.
 
-mod ending;
+pub(super) mod ending;
 mod eviction;
-mod memory;
+pub(super) mod memory;
 mod messages;
-mod node;
-mod note;
+pub(super) mod node;
+pub(super) mod note;
 mod obstacle_words;
-mod obstacles;
-mod probes;
-mod removal;
-mod rollout;
+pub(super) mod obstacles;
+pub(super) mod probes;
+pub(super) mod removal;
+pub(super) mod rollout;
 
 pub use obstacles::{cannot_heal, cause_of_waiting};
-pub(super) use rollout::rollout;
 
-use super::case::Case;
 use super::verdict::Verdict;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Container, ContainerRun, Pod, PodEvent, Reason};
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::text::cut;
 use crate::units::{cores, duration};
 
@@ -28,14 +28,14 @@ const SMALL_CPU_LIMIT: f64 = 0.25;
 const LONG_AGO_MS: u64 = 600_000;
 
 /// A case that has a pod.
-struct PodCase<'a> {
+pub(super) struct PodCase<'a> {
     case: &'a Case<'a>,
     pod: &'a Pod,
     name: String,
 }
 
 impl<'a> PodCase<'a> {
-    fn new(case: &'a Case<'a>) -> Option<PodCase<'a>> {
+    pub fn new(case: &'a Case<'a>) -> Option<PodCase<'a>> {
         Some(PodCase { case, pod: case.evidence.pod.as_deref()?, name: case.name() })
     }
 
@@ -78,29 +78,6 @@ fn quoted(source: &str, reason: &Reason) -> String {
     format!("{source} {}{}{}", reason.code, if message.is_empty() { "" } else { ": " }, cut(&message, 1024))
 }
 
-/// The cause, where what is known of the pod settles it. Otherwise the rules for processes do.
-pub(super) fn cause(case: &Case<'_>) -> Option<Verdict> {
-    let rules = [
-        removal::removed,
-        memory::limit_too_small,
-        obstacles::waiting,
-        memory::killed,
-        obstacles::failed_start,
-        probes::by_event,
-        note::verdict,
-        note::last_seen_near_limit,
-        memory::killed_in_same_pod,
-        probes::by_timing,
-        obstacles::by_event,
-        probes::by_failures,
-        removal::replaced,
-        node::trouble,
-        ending::by_status,
-    ];
-    let pod = PodCase::new(case)?;
-    rules.iter().find_map(|rule| rule(&pod))
-}
-
 /// Adds what is worth knowing of any container, whichever rule gave the cause.
 pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdict {
     let Some(pod) = PodCase::new(case) else { return verdict };
@@ -141,8 +118,8 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
     verdict
 }
 
-pub(super) fn small_cpu_limit(case: &Case<'_>) -> Option<Verdict> {
-    let pod = PodCase::new(case)?;
+pub(super) fn small_cpu_limit(pod: &PodCase<'_>) -> Option<Verdict> {
+    let case = pod.case;
     let limit = case.evidence.cpu.limit_cores.filter(|limit| *limit <= SMALL_CPU_LIMIT && pod.run().is_some())?;
     let summary =
         format!("its CPU limit is only {}, which slows its start, its probes and any garbage collector", cores(limit));
@@ -154,9 +131,9 @@ pub(super) fn small_cpu_limit(case: &Case<'_>) -> Option<Verdict> {
     )
 }
 
-pub(super) fn earlier_oom_kill(case: &Case<'_>) -> Option<Verdict> {
-    let pod = PodCase::new(case)?;
-    let (confidence, summary) = if pod.container()?.earlier_reason.as_deref() == Some("OOMKilled") {
+pub(super) fn earlier_oom_kill(pod: &PodCase<'_>) -> Option<Verdict> {
+    let case = pod.case;
+    let (confidence, summary) = if pod.container()?.was_oom_killed_earlier() {
         (Confidence::Confirmed, "the run before this one was OOMKilled".to_owned())
     } else {
         let record = case.evidence.kernel_log.as_ref()?.kills.last()?;
@@ -168,5 +145,5 @@ pub(super) fn earlier_oom_kill(case: &Case<'_>) -> Option<Verdict> {
 /// Whether the last run ended as the victim of a kernel record would have.
 pub(super) fn may_be_logged_kill(case: &Case<'_>) -> bool {
     PodCase::new(case)
-        .is_some_and(|pod| pod.run().is_some_and(|run| run.named_by_kernel) || ending::got(&pod, libc::SIGKILL))
+        .is_some_and(|pod| pod.run().is_some_and(|run| run.named_by_kernel) || ending::got(&pod, linux::SIGKILL))
 }

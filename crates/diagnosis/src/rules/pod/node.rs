@@ -2,12 +2,13 @@
 
 use super::messages::NODE_OOM;
 use super::{PodCase, quoted};
-use crate::report::{Cause, Confidence, Victim};
-use crate::rules::case::{Limit, Scope};
+use crate::case::Limit;
+use crate::codes::{Cause, Confidence, Scope};
+use crate::linux;
 use crate::rules::verdict::Verdict;
-use crate::text::{CommandLine, Text};
+use crate::rules::victim::Who;
 
-pub(super) fn trouble(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn trouble(pod: &PodCase<'_>) -> Option<Verdict> {
     pod.has_only_events().then(|| system_oom(pod).or_else(|| reclaiming(pod)))?
 }
 
@@ -16,15 +17,11 @@ fn system_oom(node: &PodCase<'_>) -> Option<Verdict> {
     let found = NODE_OOM.find(&event.reason.message)?;
     let name = found.get("victim");
     let summary = format!("{} was killed by the kernel: {} ran out of memory", name.unwrap_or("a process"), node.name);
-    let victim = name.map(|name| Victim {
-        pid: found.get("pid").and_then(|pid| pid.parse().ok()),
-        signal: Some(libc::SIGKILL),
-        name: Some(Text::line(name)),
-        command: CommandLine::default(),
-    });
+    let pid = found.get("pid").and_then(|pid| pid.parse().ok());
+    let who = name.map_or(Who::SOME_PROCESS, |name| Who::Named { name, pid, signal: Some(linux::SIGKILL) });
     Some(
         Verdict::new(Cause::OOM_KILL, Confidence::Likely, summary)
-            .victim(victim)
+            .victim(node.case, who)
             .hit(Limit { bytes: None, scope: Scope::Host })
             .because(quoted("Event", &event.reason))
             .advise(found.row.advice),

@@ -2,9 +2,9 @@
 //! so it counts only if it is close to the container's end.
 
 use super::PodCase;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Note;
-use crate::render::termination::use_of_limit;
-use crate::report::{Cause, Confidence};
+use crate::linux;
 use crate::rules::ending::is_near_limit;
 use crate::rules::memory_advice;
 use crate::rules::verdict::Verdict;
@@ -26,17 +26,17 @@ fn facts(note: &Note) -> impl Iterator<Item = String> {
 }
 
 /// The wrapper saw the end from inside, so it knows more than the status does.
-pub(super) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
     let note = note(pod).filter(is_close)?;
-    let was_killed = pod.run()?.reason.code.as_str() == "OOMKilled";
+    let was_killed = pod.run()?.was_oom_killed();
     // Who sent a signal is better seen from outside.
     let says_why = |cause: &Cause| ![Cause::OK, Cause::UNKNOWN, Cause::EXTERNAL_SIGNAL].contains(cause);
     let cause = note.cause.clone().filter(|cause| says_why(cause) && (was_killed || pod.case.evidence.failed()))?;
     let confidence = note.confidence.unwrap_or(Confidence::Unknown);
-    let headline = note.headline.trim_end_matches(&format!(" ({confidence})"));
+    let summary = note.summary.as_ref().unwrap_or(&note.headline);
     let confidence = if was_killed { Confidence::Confirmed } else { confidence };
     Some(
-        Verdict::new(cause, confidence, format!("in {}, {headline}", pod.name))
+        Verdict::new(cause, confidence, format!("in {}, {summary}", pod.name))
             .because_of(facts(note))
             .advise_all(note.advice.as_ref().map(ToString::to_string)),
     )
@@ -44,10 +44,11 @@ pub(super) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
 
 /// A SIGKILL just after a checkpoint that was near the limit. A climb earns no allowance here, since the status
 /// does not say `OOMKilled`, and that speaks against memory.
-pub(super) fn last_seen_near_limit(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn last_seen_near_limit(pod: &PodCase<'_>) -> Option<Verdict> {
     let note =
-        note(pod).filter(is_close).filter(|note| note.cause.is_none() && super::ending::got(pod, libc::SIGKILL))?;
-    let (used, limit) = use_of_limit(&note.headline).filter(|(used, limit)| is_near_limit(*used, *limit, false))?;
+        note(pod).filter(is_close).filter(|note| note.cause.is_none() && super::ending::got(pod, linux::SIGKILL))?;
+    let (used, limit) =
+        note.used_bytes.zip(note.limit_bytes).filter(|(used, limit)| is_near_limit(*used, *limit, false))?;
     let (used, limit) = (size(used), size(limit));
     let summary = format!("{} got SIGKILL just after it was seen with {used} of a {limit} limit in use", pod.name);
     let advice = pod.case.limit.map(|limit| memory_advice::after_kill(pod.case, limit, None));

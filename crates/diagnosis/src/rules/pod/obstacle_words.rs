@@ -2,8 +2,8 @@
 
 use super::messages::{PULLS, SCHEDULING, STARTS};
 use super::{PodCase, quoted};
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
-use crate::report::{Cause, Confidence};
 use crate::rules::verdict::Verdict;
 use crate::text::{Text, cut};
 

@@ -3,9 +3,10 @@
 use super::messages::{LAST_STEP, Obstacle, PULLS, STARTS};
 use super::obstacle_words::explain;
 use super::{PodCase, memory};
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::{Evidence, PodEvent, Reason};
-use crate::report::{Cause, Confidence};
-use crate::rules::case::Case;
+use crate::linux;
 use crate::rules::verdict::{Verdict, confirmed_if};
 
 /// The Events that mark a container's way to its start, in order.
@@ -72,12 +73,12 @@ fn present_obstacle<'a>(pod: &PodCase<'a>) -> Option<(Cause, &'a Reason)> {
     Some((cause, reason))
 }
 
-pub(super) fn waiting(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn waiting(pod: &PodCase<'_>) -> Option<Verdict> {
     present_obstacle(pod).map(|(cause, reason)| explain(pod, cause, reason))
 }
 
 /// A last run that never really began.
-pub(super) fn failed_start(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn failed_start(pod: &PodCase<'_>) -> Option<Verdict> {
     let run = pod.run()?;
     if is_failed_start(&run.reason) {
         return Some(explain(pod, Cause::START_FAILED, fullest(pod, &Cause::START_FAILED, &run.reason)));
@@ -88,7 +89,7 @@ pub(super) fn failed_start(pod: &PodCase<'_>) -> Option<Verdict> {
         return Some(Verdict { confidence: Confidence::Likely, ..verdict });
     }
     // After the back-off begins, only an Event recalls the hook.
-    let was_stopped = [libc::SIGKILL, libc::SIGTERM].into_iter().any(|signal| super::ending::got(pod, signal));
+    let was_stopped = [linux::SIGKILL, linux::SIGTERM].into_iter().any(|signal| super::ending::got(pod, signal));
     let was_short = pod.case.evidence.elapsed_ms.is_some_and(|lived| lived <= SHORT_RUN_MS);
     let fits =
         |event: &&PodEvent| (event.during_run == Some(true) || was_stopped) && (was_short || !pod.is_long_past(event));
@@ -159,7 +160,7 @@ pub(super) fn standing_event<'a>(pod: &PodCase<'a>) -> Option<&'a Reason> {
 }
 
 /// A pod that is pending with nothing in its status, or of which there are only Events.
-pub(super) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
     let is_pending = pod.run().is_none() && pod.pod.phase.as_deref().is_none_or(|phase| phase == "Pending");
     let reason =
         standing_event(pod).filter(|_| is_pending && !pod.container().is_some_and(|container| container.running))?;

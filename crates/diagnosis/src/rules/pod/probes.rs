@@ -3,9 +3,11 @@
 use super::ending::got;
 use super::messages::{PROBE_FAILURES, PROBE_KILLS};
 use super::{PodCase, quoted};
-use crate::evidence::{PodEvent, Probe};
-use crate::report::{Cause, Confidence};
+use crate::codes::{Cause, Confidence};
+use crate::evidence::{PodEvent, Probe, ProbeKind};
+use crate::linux;
 use crate::rules::verdict::{Verdict, confirmed_if};
+use crate::rules::victim::Who;
 use crate::units::duration;
 
 /// Times are given to the second, and the kubelet takes a moment to act.
@@ -14,10 +16,10 @@ const DEFAULT_GRACE_MS: u64 = 30_000;
 
 /// Whether the exit is one that the kubelet's SIGTERM, or its SIGKILL after that, would give.
 fn looks_stopped(pod: &PodCase<'_>) -> bool {
-    got(pod, libc::SIGKILL) || got(pod, libc::SIGTERM) || pod.case.evidence.exit_code == Some(0)
+    got(pod, linux::SIGKILL) || got(pod, linux::SIGTERM) || pod.case.evidence.exit_code == Some(0)
 }
 
-pub(super) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
     let mut kills = pod.events().filter(|event| event.reason.code.as_str() == "Killing");
     let (event, kind) = kills.find_map(|event| Some((event, PROBE_KILLS.find(&event.reason.message)?.row.means)))?;
     let is_in_time = is_within_grace(pod, event);
@@ -51,10 +53,10 @@ fn is_within_grace(pod: &PodCase<'_>, event: &PodEvent) -> bool {
 }
 
 /// Probes failed, and the Event of a kill was lost or left out of the paste.
-pub(super) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
     let is_of_last_run = |event: &&PodEvent| event.during_run != Some(false) && is_within_grace(pod, event);
     let latest = |start| pod.event("Unhealthy", start).filter(is_of_last_run);
-    let failure = [("Liveness probe failed", "liveness"), ("Startup probe failed", "startup")]
+    let failure = [("Liveness probe failed", ProbeKind::Liveness), ("Startup probe failed", ProbeKind::Startup)]
         .into_iter()
         .find_map(|(start, kind)| latest(start).map(|_| kind));
     let is_restarting = pod.event("BackOff", "Back-off restarting").is_some();
@@ -71,9 +73,11 @@ pub(super) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
     // Probes also fail for a while at each start and each stop.
     let is_settled = |event: &&PodEvent| ["Unhealthy", "Started", "Killing"].contains(&event.reason.code.as_str());
     let last = pod.events().find(is_settled).filter(|_| pod.has_only_events() && !is_restarting)?;
-    let kind = last.reason.message.split_once(" probe failed")?.0.to_ascii_lowercase();
+    let named = last.reason.message.split_once(" probe failed")?.0;
+    let kinds = [ProbeKind::Startup, ProbeKind::Liveness, ProbeKind::Readiness];
+    let kind = kinds.into_iter().find(|kind| named.eq_ignore_ascii_case(&kind.to_string()))?;
     let was_told_to_stop = pod.event("Killing", "").is_some();
-    let effect = if kind == "readiness" { "keeps it out of service" } else { "ends in a restart if it lasts" };
+    let effect = if kind == ProbeKind::Readiness { "keeps it out of service" } else { "ends in a restart if it lasts" };
     (!was_told_to_stop).then(|| {
         Verdict::new(
             Cause::PROBE_FAILED,
@@ -81,11 +85,11 @@ pub(super) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
             format!("{} fails its {kind} probe, which {effect}", pod.name),
         )
         .because(quoted("Event", &last.reason))
-        .advise(if_it_lasts(&kind))
+        .advise(if_it_lasts(kind))
     })
 }
 
-pub(super) fn by_timing(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_timing(pod: &PodCase<'_>) -> Option<Verdict> {
     let probe = fitting_probe(pod).filter(|_| looks_stopped(pod) && !pod.pod.deleting)?;
     let container = pod.container()?;
     // Where the Events cover this run and no probe ever failed, it was something else.
@@ -100,13 +104,13 @@ pub(super) fn by_timing(pod: &PodCase<'_>) -> Option<Verdict> {
         duration(probe.period_ms),
         if probe.delay_ms == 0 { "0 s".to_owned() } else { duration(probe.delay_ms) }
     );
-    Some(failed(pod, &probe.kind, Confidence::Likely).because(timing))
+    Some(failed(pod, probe.kind, Confidence::Likely).because(timing))
 }
 
 /// The probe that would have ended the run when it ended, by failing from the start.
 fn fitting_probe<'a>(pod: &PodCase<'a>) -> Option<&'a Probe> {
     let lived = pod.case.evidence.elapsed_ms?;
-    let was_forced = got(pod, libc::SIGKILL);
+    let was_forced = got(pod, linux::SIGKILL);
     pod.container()?.probes.iter().find(|probe| {
         let giving_up = probe.delay_ms.saturating_add(probe.period_ms.saturating_mul(probe.failures.saturating_sub(1)));
         let (least_grace, most_grace) =
@@ -118,10 +122,10 @@ fn fitting_probe<'a>(pod: &PodCase<'a>) -> Option<&'a Probe> {
     })
 }
 
-fn failed(pod: &PodCase<'_>, kind: &str, confidence: Confidence) -> Verdict {
-    let failure = pod.event("Unhealthy", if kind == "startup" { "Startup" } else { "Liveness" });
+fn failed(pod: &PodCase<'_>, kind: ProbeKind, confidence: Confidence) -> Verdict {
+    let failure = pod.event("Unhealthy", if kind == ProbeKind::Startup { "Startup" } else { "Liveness" });
     let advice = match failure.and_then(|event| PROBE_FAILURES.find(&event.reason.message)) {
-        _ if kind == "startup" => {
+        _ if kind == ProbeKind::Startup => {
             "If it only starts slowly, raise the startupProbe's failureThreshold. Otherwise check the probe's port and path."
                 .to_owned()
         }
@@ -139,7 +143,7 @@ fn failed(pod: &PodCase<'_>, kind: &str, confidence: Confidence) -> Verdict {
         confidence,
         format!("{} was stopped by the kubelet: its {kind} probe failed", pod.name),
     )
-    .victim(pod.case.victim(None))
+    .victim(pod.case, Who::Command)
     .because_of(failure.map(|event| quoted("Event", &event.reason)))
     .advise(advice)
     .advise_all(events_would_tell)
@@ -148,7 +152,7 @@ fn failed(pod: &PodCase<'_>, kind: &str, confidence: Confidence) -> Verdict {
 /// A container that runs and is kept out of service.
 pub(super) fn not_ready(pod: &PodCase<'_>) -> Option<Verdict> {
     let event = pod.event("Unhealthy", "Readiness").or_else(|| pod.event("Unhealthy", "Startup"))?;
-    let kind = if event.reason.message.starts_with("Startup") { "startup" } else { "readiness" };
+    let kind = if event.reason.message.starts_with("Startup") { ProbeKind::Startup } else { ProbeKind::Readiness };
     Some(
         Verdict::new(
             Cause::PROBE_FAILED,
@@ -160,7 +164,7 @@ pub(super) fn not_ready(pod: &PodCase<'_>) -> Option<Verdict> {
     )
 }
 
-fn if_it_lasts(kind: &str) -> String {
+fn if_it_lasts(kind: ProbeKind) -> String {
     format!(
         "This is normal while it starts. If it lasts, check the {kind}Probe's port and path, and what they depend on."
     )

@@ -2,15 +2,15 @@
 
 use super::messages::ADMISSION;
 use super::{PodCase, eviction, quoted};
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
-use crate::report::{Cause, Confidence};
 use crate::rules::verdict::Verdict;
 use crate::units::duration;
 
 /// The reason of a `DisruptionTarget` condition that `describe` prints without one.
 const UNNAMED_DISRUPTION: &str = "DisruptionTarget";
 
-pub(super) fn removed(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn removed(pod: &PodCase<'_>) -> Option<Verdict> {
     let in_status = pod.pod.ended_because.as_ref();
     let is_unnamed = in_status.is_some_and(|reason| reason.code.as_str() == UNNAMED_DISRUPTION);
     // A pod that goes on shows that an Event was of a namesake. And one that ended before it has its own cause.
@@ -22,7 +22,7 @@ pub(super) fn removed(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// Events that go on after a removal, since a StatefulSet's next pod has the same name.
-pub(super) fn replaced(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn replaced(pod: &PodCase<'_>) -> Option<Verdict> {
     let verdict = pod.events().filter(|_| pod.has_only_events()).find_map(|event| verdict(pod, &event.reason))?;
     Some(verdict.because("a new pod of the same name has been scheduled since"))
 }

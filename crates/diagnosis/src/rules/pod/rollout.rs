@@ -2,9 +2,9 @@
 
 use super::messages::CREATION;
 use super::quoted;
+use crate::case::Case;
+use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
-use crate::report::{Cause, Confidence};
-use crate::rules::case::Case;
 use crate::rules::verdict::Verdict;
 use crate::text::cut;
 

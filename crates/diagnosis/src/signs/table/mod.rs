@@ -38,7 +38,7 @@ pub(super) fn signs() -> impl Iterator<Item = &'static Sign> {
 
 /// What the parts of the table are written in.
 mod words {
-    pub(super) use crate::report::Cause;
+    pub(super) use crate::codes::Cause;
     pub(super) use crate::signs::sign::Meaning::*;
     pub(super) use crate::signs::sign::{Meaning, Sign, sign};
 

@@ -116,7 +116,8 @@ mod tests {
     fn each_row_matches_its_examples_and_not_its_look_alike() {
         [&PULLS, &STARTS].into_iter().for_each(check);
         [&LAST_STEP, &SCHEDULING, &ADMISSION, &CREATION, &USAGE, &NODE_OOM].into_iter().for_each(check);
-        [&PROBE_KILLS, &PROBE_FAILURES].into_iter().for_each(check);
+        check(&PROBE_KILLS);
+        check(&PROBE_FAILURES);
         check(&EVICTIONS);
         check(&NO_ROOM);
     }

@@ -1,17 +1,18 @@
 //! What the kubelet says of probes.
 
 use super::{Row, Table};
+use crate::evidence::ProbeKind;
 
 /// The message of a `Killing` Event, and the probe that it blames.
-pub(in crate::rules::pod) static PROBE_KILLS: Table<&str> = Table::new(&[
+pub(in crate::rules::pod) static PROBE_KILLS: Table<ProbeKind> = Table::new(&[
     Row {
-        means: "startup",
+        means: ProbeKind::Startup,
         pattern: r"Container \S+ failed startup probe",
         advice: "",
         samples: (&["Container app failed startup probe, will be restarted"], "Stopping container startup-probe"),
     },
     Row {
-        means: "liveness",
+        means: ProbeKind::Liveness,
         pattern: concat!(
             r"\S*Container (\S+ )?failed liveness probe",
             "|is unhealthy, it will be killed and re-created"

@@ -1,9 +1,11 @@
-//! Evidence, with the figures and names that several rules need worked out once.
+//! Evidence, with the figures and names that the rules and the renderers share worked out once.
 
+pub mod trend;
+
+use crate::codes::{PeakSource, Scope};
 use crate::evidence::{Evidence, MemoryCgroup, Process, Rlimits};
-use crate::report::Victim;
+use crate::linux::is_crash_signal;
 use crate::signs::{Meaning, Shown};
-use crate::text::Text;
 use crate::tools::{Phase, Tool};
 
 /// A descendant that died longer than this before the end does not explain the end.
@@ -19,39 +21,12 @@ pub(crate) struct Limit {
     pub scope: Scope,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scope {
-    Own,
-    Ancestor,
-    Host,
-    /// An ancestor or the host: the counters that can be seen do not tell which.
-    Outer,
-    Guard,
-}
-
-impl Scope {
-    pub fn code(self) -> &'static str {
-        match self {
-            Scope::Own => "own",
-            Scope::Ancestor => "ancestor",
-            Scope::Host => "host",
-            Scope::Outer => "outer",
-            Scope::Guard => "guard",
-        }
-    }
-
-    /// The scope of a limit that is `depth` levels above the run's cgroup.
-    pub fn at_depth(depth: usize) -> Scope {
-        if depth == 0 { Scope::Own } else { Scope::Ancestor }
-    }
-}
-
 pub(crate) struct Case<'a> {
     pub evidence: &'a Evidence,
     /// The tightest memory limit.
     pub limit: Option<Limit>,
     /// The best figure for the tree's peak, and its source.
-    pub peak: Option<(u64, &'static str)>,
+    pub peak: Option<(u64, PeakSource)>,
 }
 
 impl<'a> Case<'a> {
@@ -104,32 +79,6 @@ impl<'a> Case<'a> {
         evidence.subject.as_deref().or(program).unwrap_or("the process").to_owned()
     }
 
-    /// What to call one process: `pip`, or `cc1plus under pip`. With none, the whole run.
-    pub fn name_of(&self, process: Option<&Process>) -> String {
-        match process {
-            Some(process) if self.evidence.subject.is_some() => format!("{} in {}", process.name, self.name()),
-            Some(process) if Some(process.pid) != self.evidence.pid => {
-                format!("{} under {}", process.name, self.name())
-            }
-            _ => self.name(),
-        }
-    }
-
-    /// `process` as the victim, or else the command's own process, from whatever is known of it.
-    pub fn victim(&self, process: Option<&Process>) -> Option<Victim> {
-        let evidence = self.evidence;
-        let from_command = || {
-            let name = Text::line(evidence.command.program()?);
-            Some(Victim {
-                pid: evidence.pid,
-                signal: evidence.exit_signal,
-                name: Some(name),
-                command: evidence.command.clone(),
-            })
-        };
-        process.or(evidence.root()).map(Victim::from).or_else(from_command)
-    }
-
     /// The descendants that ended shortly before the run did, the latest first.
     pub fn last_deaths(&self) -> Vec<&'a Process> {
         let evidence = self.evidence;
@@ -156,7 +105,7 @@ impl<'a> Case<'a> {
     /// Whether it failed of its own accord. After a signal from outside, what it printed earlier is no cause.
     pub fn failed_by_itself(&self) -> bool {
         let evidence = self.evidence;
-        evidence.failed() && evidence.stop.is_none() && evidence.exit_signal.is_none_or(super::crash::is_crash_signal)
+        evidence.failed() && evidence.stop.is_none() && evidence.exit_signal.is_none_or(is_crash_signal)
     }
 
     /// The signs in its output that bear on its end, the latest first. A run that did not fail by itself has none.
@@ -236,16 +185,16 @@ fn tightest_limit(evidence: &Evidence) -> Option<Limit> {
 
 /// Each figure is a lower bound, so the highest is the best. A kernel figure that comes close to the
 /// sampled one vouches for it, and is named as the source.
-fn best_peak(evidence: &Evidence) -> Option<(u64, &'static str)> {
+fn best_peak(evidence: &Evidence) -> Option<(u64, PeakSource)> {
     let memory = &evidence.memory;
     let figures = [
-        (memory.cgroup_peak_bytes, "cgroup"),
-        (memory.high_water_bytes, "rusage"),
-        (memory.sampled_peak_bytes, "sampled"),
+        (memory.cgroup_peak_bytes, PeakSource::Cgroup),
+        (memory.high_water_bytes, PeakSource::Rusage),
+        (memory.sampled_peak_bytes, PeakSource::Sampled),
     ];
     let best = figures.iter().filter_map(|(bytes, _)| *bytes).max().filter(|best| *best > 0)?;
     let (_, source) = figures.iter().find(|(bytes, _)| bytes.is_some_and(|bytes| bytes >= best - best / 20))?;
     // RSS is counted in batches, and processes are read one after another, so it can add up to a little too much.
     let limits = evidence.cgroup.iter().flat_map(|cgroup| &cgroup.levels).filter_map(|level| level.limit_bytes);
-    Some((limits.filter(|limit| *limit >= best - best / 10).fold(best, u64::min), source))
+    Some((limits.filter(|limit| *limit >= best - best / 10).fold(best, u64::min), *source))
 }

@@ -32,7 +32,7 @@ pub fn ends_of_ramp(timeline: &[Sample]) -> Option<[usize; 2]> {
 }
 
 /// Whether the last sample is clearly above the one before.
-pub(super) fn is_climbing(timeline: &[Sample]) -> bool {
+pub(crate) fn is_climbing(timeline: &[Sample]) -> bool {
     matches!(timeline, [.., before, last] if last.bytes.saturating_sub(before.bytes) > (before.bytes / 200).max(MIB / 2))
 }
 

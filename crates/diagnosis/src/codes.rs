@@ -1,4 +1,4 @@
-//! Cause codes and confidence.
+//! The words of a report that programs compare: causes, confidence, a limit's scope and a peak's source.
 
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -145,5 +145,56 @@ impl fmt::Display for Confidence {
             Confidence::Likely => "likely",
             Confidence::Unknown => "unknown",
         })
+    }
+}
+
+/// Declares a choice that a report stores as a plain word, so that a later release's word is kept as it is.
+macro_rules! words {
+    ($(#[$doc:meta])* enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self {
+                    $($name::$variant => $word,)*
+                }
+            }
+
+            pub fn from_word(word: &str) -> Option<$name> {
+                [$($name::$variant),*].into_iter().find(|known| known.word() == word)
+            }
+        }
+    };
+}
+
+words! {
+    /// Whose a memory limit is.
+    enum Scope {
+        Own = "own",
+        Ancestor = "ancestor",
+        Host = "host",
+        /// An ancestor or the host: the counters that can be seen do not tell which.
+        Outer = "outer",
+        Guard = "guard",
+    }
+}
+
+impl Scope {
+    /// The scope of a limit that is `depth` levels above the run's cgroup.
+    pub fn at_depth(depth: usize) -> Scope {
+        if depth == 0 { Scope::Own } else { Scope::Ancestor }
+    }
+}
+
+words! {
+    /// Where the figure for a peak comes from.
+    enum PeakSource {
+        Cgroup = "cgroup",
+        Rusage = "rusage",
+        Sampled = "sampled",
     }
 }
