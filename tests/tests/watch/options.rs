@@ -106,6 +106,28 @@ fn a_log_that_nobody_reads_holds_up_neither_sampling_nor_a_stop() {
 }
 
 #[test]
+fn a_log_that_nobody_reads_keeps_no_death_from_the_state_dir() {
+    let scene = Scene::default();
+    let parent = parent_of(&scene, &["$W await one 1 segv", "$W await two 1 segv", "$W await three 1 segv"]);
+    let _clog = scene.start("mkfifo out; exec 3<>out; head -c 65536 /dev/zero >&3; : >made; exec cat /dev/zero >&3");
+    wait_until("the pipe to be full", || scene.path("made").exists());
+    let sidecar = scene.watch(&format!("--pid {} --state-dir state", parent.pid()));
+    // Nothing may read it, the harness included.
+    std::fs::remove_file(scene.path("out")).unwrap();
+    let crashes = || {
+        let files = std::fs::read_dir(scene.path("state")).into_iter().flatten().flatten();
+        let reports = files.filter(|file| file.file_name().to_string_lossy().ends_with(".report.json"));
+        let texts = reports.filter_map(|file| std::fs::read_to_string(file.path()).ok());
+        texts.filter(|text| text.contains(r#""cause":"crash""#)).count()
+    };
+    for (count, name) in [(1, "one"), (2, "two"), (3, "three")] {
+        scene.release(name);
+        wait_until("a stored crash", || crashes() == count);
+    }
+    sidecar.stop();
+}
+
+#[test]
 fn arguments_that_cannot_be_used_are_refused_with_the_reason() {
     let scene = Scene::default();
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -2,6 +2,7 @@
 
 mod http;
 mod metrics;
+mod queue;
 mod writer;
 
 pub(crate) use metrics::Obstacle;
@@ -15,14 +16,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use whykilled_diagnosis::{Cause, Report, evidence_of, render};
-use writer::{Job, Writer};
+use writer::Writer;
 
 /// How many reports `/reports` has.
 const LATEST: usize = 32;
 
 pub(crate) struct Outlet {
     writer: Writer,
-    has_state_dir: bool,
     metrics: Metrics,
     /// What the endpoint serves, if there is one.
     pages: Option<Arc<Pages>>,
@@ -41,9 +41,8 @@ impl Outlet {
             http::serve(address, pages).map_err(|error| format!("cannot listen on {address}: {error}"))
         };
         let address = listen.zip(pages.clone()).map(serve).transpose()?;
-        let has_state_dir = state_dir.is_some();
         let writer = Writer::start(state_dir, speak).map_err(|error| format!("cannot start a thread: {error}"))?;
-        let mut outlet = Outlet { writer, has_state_dir, metrics, pages, latest: VecDeque::new() };
+        let mut outlet = Outlet { writer, metrics, pages, latest: VecDeque::new() };
         if let Some(address) = address {
             outlet.note(format!("listening on {address}"));
         }
@@ -51,11 +50,11 @@ impl Outlet {
     }
 
     pub fn note(&mut self, text: String) {
-        self.writer.send(Job::Say(Message::Note(text)));
+        self.writer.say(Message::Note(text));
     }
 
     pub fn trouble(&mut self, text: String) {
-        self.writer.send(Job::Say(Message::Trouble(text)));
+        self.writer.say(Message::Trouble(text));
     }
 
     pub fn count_exit(&mut self, label: &str, cause: &Cause) {
@@ -99,18 +98,16 @@ impl Outlet {
             self.latest.drain(..self.latest.len().saturating_sub(LATEST));
             pages.set_reports(format!("[{}]\n", self.latest.make_contiguous().join(",\n")));
         }
-        self.writer.send(Job::Say(Message::Report(Box::new(report))));
+        self.writer.say(Message::Report(Box::new(report)));
     }
 
     pub fn has_state_dir(&self) -> bool {
-        self.has_state_dir
+        self.writer.has_state_dir()
     }
 
     /// Replaces what the state dir has in `slot`.
     pub fn store(&mut self, slot: Slot, report: Report, is_last: bool) {
-        if self.has_state_dir {
-            self.writer.send(Job::Store { slot, report: Box::new(report), is_last });
-        }
+        self.writer.store(slot, report, is_last);
     }
 
     /// Called on each turn of the sampling loop.

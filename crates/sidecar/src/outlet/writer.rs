@@ -1,18 +1,17 @@
-//! The thread that writes the log and the state dir, either of which can block.
+//! Writes the log and the state dir. Either can block, so each has a thread of its own.
 
+use super::queue::Queue;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
 use whykilled_diagnosis::Report;
 use whykilled_store::StateDir;
 
-/// What is queued beyond this is dropped, so that a log which nobody reads cannot fill our memory.
-const MOST_QUEUED: usize = 96;
-/// How long a stop waits for the queue.
-const CLOSING: Duration = Duration::from_secs(1);
+/// How long a stop waits for each queue, and a line of the log for the state dir.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Something for the user.
 pub enum Message {
@@ -35,16 +34,23 @@ impl Slot {
     }
 }
 
-pub(super) enum Job {
-    Say(Message),
-    Store { slot: Slot, report: Box<Report>, is_last: bool },
+struct Line {
+    message: Message,
+    /// Disconnects when the report before it is stored, so that whoever sees the line finds the file. And a deadline.
+    after: Option<(Receiver<()>, Instant)>,
+}
+
+struct Filing {
+    slot: Slot,
+    report: Box<Report>,
+    is_last: bool,
+    _until_stored: Sender<()>,
 }
 
 pub(super) struct Writer {
-    jobs: SyncSender<Job>,
-    /// Disconnects when the thread ends.
-    done: Receiver<()>,
-    lost: u64,
+    log: Queue<Line>,
+    state_dir: Option<Queue<Filing>>,
+    last_stored: Option<(Receiver<()>, Instant)>,
 }
 
 impl Writer {
@@ -52,45 +58,58 @@ impl Writer {
         state_dir: Option<PathBuf>,
         mut speak: impl FnMut(Message) + Send + 'static,
     ) -> std::io::Result<Writer> {
-        let (jobs, queue) = mpsc::sync_channel(MOST_QUEUED);
-        let (working, done) = mpsc::channel();
-        std::thread::Builder::new().name("writer".into()).spawn(move || {
-            let _working = working;
-            let mut store =
-                state_dir.as_deref().map(|directory| Store { directory, open: BTreeMap::new(), is_failing: false });
-            store
-                .iter_mut()
-                .filter_map(|store| store.note(StateDir::open(store.directory).map(drop)))
-                .for_each(&mut speak);
-            for job in queue {
-                match (job, &mut store) {
-                    (Job::Say(message), _) => speak(message),
-                    (Job::Store { slot, report, is_last }, Some(store)) => {
-                        store.write(slot, &report, is_last).into_iter().for_each(&mut speak);
-                    }
-                    (Job::Store { .. }, None) => {}
+        let log = Queue::start("log", move |lines| {
+            for Line { message, after } in lines {
+                if let Some((stored, deadline)) = after {
+                    let _ = stored.recv_timeout(deadline.saturating_duration_since(Instant::now()));
                 }
+                speak(message);
             }
         })?;
-        Ok(Writer { jobs, done, lost: 0 })
+        let troubles = log.jobs.clone();
+        let tell = move |message| drop(troubles.try_send(Line { message, after: None }));
+        let keep = |directory: PathBuf| {
+            Queue::start("state-dir", move |filings: Receiver<Filing>| {
+                let mut store = Store { directory: &directory, open: BTreeMap::new(), is_failing: false };
+                store.note(StateDir::open(&directory).map(drop)).into_iter().for_each(&tell);
+                for filing in filings {
+                    store.write(filing.slot, &filing.report, filing.is_last).into_iter().for_each(&tell);
+                }
+            })
+        };
+        Ok(Writer { state_dir: state_dir.map(keep).transpose()?, log, last_stored: None })
     }
 
-    pub fn send(&mut self, job: Job) {
-        self.lost += u64::from(self.jobs.try_send(job).is_err());
+    pub fn say(&mut self, message: Message) {
+        self.log.send(Line { message, after: self.last_stored.take() });
+    }
+
+    pub fn has_state_dir(&self) -> bool {
+        self.state_dir.is_some()
+    }
+
+    pub fn store(&mut self, slot: Slot, report: Report, is_last: bool) {
+        let Some(state_dir) = &mut self.state_dir else { return };
+        let (_until_stored, stored) = mpsc::channel();
+        state_dir.send(Filing { slot, report: Box::new(report), is_last, _until_stored });
+        self.last_stored = Some((stored, Instant::now() + PATIENCE));
     }
 
     /// Says how much was dropped, once there is room to.
     pub fn own_up_to_losses(&mut self) {
-        let text =
-            |lost| format!("{lost} messages or reports were dropped, because the log or the state dir was blocked");
-        if self.lost > 0 && self.jobs.try_send(Job::Say(Message::Trouble(text(self.lost)))).is_ok() {
-            self.lost = 0;
+        let reports = self.state_dir.as_mut().map(|queue| (&mut queue.lost, "reports", "state dir"));
+        for (lost, what, place) in [(&mut self.log.lost, "messages", "log")].into_iter().chain(reports) {
+            let message =
+                |lost| Message::Trouble(format!("{lost} {what} were dropped, because the {place} was blocked"));
+            if *lost > 0 && self.log.jobs.try_send(Line { message: message(*lost), after: None }).is_ok() {
+                *lost = 0;
+            }
         }
     }
 
     pub fn close(self) {
-        drop(self.jobs);
-        let _ = self.done.recv_timeout(CLOSING);
+        self.state_dir.into_iter().for_each(|queue| queue.close(Instant::now() + PATIENCE));
+        self.log.close(Instant::now() + PATIENCE);
     }
 }
 
