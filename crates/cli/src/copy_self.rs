@@ -23,9 +23,10 @@ pub fn copy_to(path: &Path, trailer: &[u8]) -> io::Result<()> {
         return Err(io::Error::other("it exists and is not a regular file"));
     }
     let mut program = File::open("/proc/self/exe")?;
-    crate::files::replace(path, 0o755, |copy| {
+    whykilled_store::replace(path, 0o755, |copy| {
         io::copy(&mut program, copy)?;
         copy.write_all(trailer)?;
         copy.set_permissions(Permissions::from_mode(0o755))
     })
+    .map(drop)
 }

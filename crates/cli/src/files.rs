@@ -2,20 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, RawFd};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-/// Replaces `path` in one step with what `fill` writes, so that a reader never sees half of it.
-pub fn replace(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let directory = path.parent().filter(|_| path.file_name().is_some()).ok_or(io::ErrorKind::IsADirectory)?;
-    // `make_in` leaves the error as it is, and callers need its number.
-    let create = |temporary: &Path| File::options().write(true).create_new(true).mode(mode).open(temporary);
-    let mut file = tempfile::Builder::new().prefix(".whykilled-").suffix(".tmp").make_in(directory, create)?;
-    fill(file.as_file_mut())?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
-}
 
 /// Where the symbolic links at `path` lead, short of the descriptor links in `/proc`.
 fn follow_links(path: &Path) -> PathBuf {
@@ -29,8 +19,15 @@ fn follow_links(path: &Path) -> PathBuf {
     path
 }
 
-fn descriptor_of(path: &Path) -> Option<&str> {
-    ["/proc/self/fd", "/dev/fd"].iter().find_map(|directory| path.strip_prefix(directory).ok())?.to_str()
+fn descriptor_of(path: &Path) -> Option<RawFd> {
+    let by_pid = format!("/proc/{}/fd", std::process::id());
+    let directories = ["/proc/self/fd", "/proc/thread-self/fd", "/dev/fd", &by_pid];
+    directories.iter().find_map(|directory| path.strip_prefix(directory).ok())?.to_str()?.parse().ok()
+}
+
+/// The descriptor of ours that `path` names, as `/dev/stdout` and a shell's `>(...)` do.
+pub fn descriptor_behind(path: &Path) -> Option<RawFd> {
+    descriptor_of(&follow_links(path))
 }
 
 /// Writes a report or a page. A regular file is replaced atomically; a device, a FIFO or a descriptor is written in place.
@@ -39,12 +36,13 @@ pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(&path).ok();
     let descriptor = descriptor_of(&path);
     if descriptor.is_none() && existing.as_ref().is_none_or(fs::Metadata::is_file) {
-        let replaced = replace(&path, 0o666, |file| {
+        let replaced = whykilled_store::replace(&path, 0o666, |file| {
             existing
                 .iter()
                 .try_for_each(|old| file.set_permissions(fs::Permissions::from_mode(old.permissions().mode())))?;
             file.write_all(content)
-        });
+        })
+        .map(drop);
         // A file that is itself a mount, or in a directory that we may not change, can still be written.
         let only_in_place = |error: &io::Error| {
             existing.is_some() && matches!(error.raw_os_error(), Some(libc::EBUSY | libc::EACCES | libc::EROFS))
@@ -53,8 +51,8 @@ pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     }
     let mut file = match descriptor {
         // Opening these again would fail for a socket, and start over in a file.
-        Some("1") => File::from(io::stdout().as_fd().try_clone_to_owned()?),
-        Some("2") => File::from(io::stderr().as_fd().try_clone_to_owned()?),
+        Some(libc::STDOUT_FILENO) => File::from(io::stdout().as_fd().try_clone_to_owned()?),
+        Some(libc::STDERR_FILENO) => File::from(io::stderr().as_fd().try_clone_to_owned()?),
         _ => open_in_place(&path)?,
     };
     let mut rest = content;

@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod files;
 mod generate;
+mod log;
 mod run;
 mod shim;
 mod size;
@@ -22,6 +23,7 @@ whykilled_runner::entry_point!(main_with);
 const UNUSABLE: i32 = 2;
 
 fn main_with(arguments: Vec<OsString>) -> i32 {
+    log::start();
     if let Some(shim) = shim::Shim::of_this_program() {
         return shim.run(arguments.into_iter().skip(1));
     }

@@ -47,10 +47,12 @@
 //!   It brings in cgroups-rs and zbus.
 
 mod checkpoint;
+mod cpu_allowance;
 mod engine;
 mod error;
 mod isolation;
 mod library;
+mod mount_thread;
 mod observe;
 mod options;
 mod output;

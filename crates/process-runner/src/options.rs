@@ -23,7 +23,7 @@ pub enum Capture {
     /// Keep it where the command cannot tell: a terminal is left alone, and the wrapper reads a file back.
     #[default]
     Auto,
-    /// Put a pipe before both streams, whatever they are.
+    /// Keep it from a terminal too, through a pseudo-terminal.
     Always,
     /// Leave both streams alone.
     Never,
@@ -54,6 +54,8 @@ pub struct Options {
     pub stall_after: Option<Duration>,
     /// `--capture`.
     pub capture: Capture,
+    /// `--signal-group`.
+    pub signal_group: bool,
     /// `--termination-log`.
     pub termination_log: Option<PathBuf>,
     /// `--state-dir`.
@@ -76,6 +78,7 @@ impl Default for Options {
             kill_after: Duration::from_secs(10),
             stall_after: None,
             capture: Capture::Auto,
+            signal_group: false,
             termination_log: None,
             state_dir: None,
             plugin: false,

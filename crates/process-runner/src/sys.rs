@@ -5,7 +5,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, SigSet, Signal};
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 
 /// Defines the C `main` of a `#![no_main]` program as a call to `fn(Vec<OsString>) -> i32`.
@@ -156,6 +156,69 @@ pub(crate) fn take_pending(signal: i32) -> Option<u32> {
     }
 }
 
+/// The signals that are blocked and waiting for this process.
+pub(crate) fn pending_signals() -> Vec<i32> {
+    let mut pending = MaybeUninit::<libc::sigset_t>::zeroed();
+    // SAFETY: a zeroed set is a valid one, whether or not the kernel fills it in.
+    unsafe {
+        libc::sigpending(pending.as_mut_ptr());
+        (1..=libc::SIGRTMAX()).filter(|signal| libc::sigismember(pending.as_ptr(), *signal) == 1).collect()
+    }
+}
+
+/// Writes to a socket as much as it has room for, and raises no SIGPIPE.
+pub(crate) fn send_without_waiting(socket: BorrowedFd<'_>, bytes: &[u8]) -> Result<usize, Errno> {
+    let flags = libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL;
+    // SAFETY: the pointer and the length are those of one slice.
+    let sent = unsafe { libc::send(socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), flags) };
+    Errno::result(sent).map(isize::unsigned_abs)
+}
+
+/// Opens the other side of a new pty. No key ever arrives there, so a read fails instead of waiting for ever.
+pub(crate) fn open_pty_for_writing(master: BorrowedFd<'_>) -> Result<OwnedFd, Errno> {
+    let flags = libc::O_WRONLY | libc::O_NOCTTY | libc::O_CLOEXEC;
+    // SAFETY: neither call touches our memory, and the second returns a descriptor that nobody else owns.
+    unsafe {
+        Errno::result(libc::unlockpt(master.as_raw_fd()))?;
+        Errno::result(libc::ioctl(master.as_raw_fd(), libc::TIOCGPTPEER, flags)).map(|peer| OwnedFd::from_raw_fd(peer))
+    }
+}
+
+/// The foreground group of our controlling terminal. As for `getpgrp`, one outside our PID namespace is 0.
+pub(crate) fn foreground_group(terminal: BorrowedFd<'_>) -> Option<i32> {
+    // SAFETY: it touches none of our memory.
+    Errno::result(unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) }).ok()
+}
+
+/// Each open descriptor, and whether it is closed on exec.
+fn open_descriptors() -> impl Iterator<Item = (RawFd, bool)> {
+    use whykilled_observe::kernel::{field, read_text};
+    let slots = read_text("/proc/self/status").and_then(|status| field(&status, "FDSize")).unwrap_or(1024);
+    (0..slots as RawFd).filter_map(|descriptor| {
+        // SAFETY: asking for the flags changes nothing, and fails for a number that is not open.
+        let flags = Errno::result(unsafe { libc::fcntl(descriptor, libc::F_GETFD) }).ok()?;
+        Some((descriptor, flags & libc::FD_CLOEXEC != 0))
+    })
+}
+
+/// The descriptors that this process was started with and that `is_chosen`. All that we open are closed on exec.
+pub(crate) fn inherited_descriptors(is_chosen: impl Fn(BorrowedFd<'_>) -> bool) -> Vec<RawFd> {
+    let inherited = open_descriptors().filter_map(|(descriptor, is_ours)| (!is_ours).then_some(descriptor));
+    // SAFETY: each is open, and only `close_inherited` closes such a one.
+    inherited.filter(|descriptor| is_chosen(unsafe { BorrowedFd::borrow_raw(*descriptor) })).collect()
+}
+
+/// Closes one of [`inherited_descriptors`]. A standard stream becomes `/dev/null`, so that no file of ours is taken for it.
+pub(crate) fn close_inherited(descriptor: RawFd) {
+    if descriptor > libc::STDERR_FILENO {
+        // SAFETY: no value in this process owns an inherited descriptor.
+        unsafe { libc::close(descriptor) };
+    } else if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+        // SAFETY: the number stays open, as those who borrow a standard stream expect.
+        unsafe { libc::dup3(null.as_raw_fd(), descriptor, libc::O_CLOEXEC) };
+    }
+}
+
 /// What the wrapper's child does between `clone` and `exec`.
 pub(crate) struct Launch<'a> {
     pub program: &'a CStr,
@@ -167,6 +230,10 @@ pub(crate) struct Launch<'a> {
     /// The signal mask that the wrapper was started with.
     pub mask: SigSet,
     pub ignore_child_signal: bool,
+    /// Whether it leads a new process group.
+    pub leads_group: bool,
+    /// A terminal whose foreground that group becomes.
+    pub terminal: Option<RawFd>,
 }
 
 /// Why [`launch`] failed.
@@ -178,7 +245,7 @@ pub(crate) enum LaunchError {
 }
 
 /// Starts a program as `vfork` would. `Command` would hand it our blocked signals, reset SIGPIPE,
-/// and run a foreign binary through the shell. The caller must have one thread and no signal handlers.
+/// and run a foreign binary through the shell. The caller must have no signal handlers.
 pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
     struct Shared<'a> {
         launch: &'a Launch<'a>,
@@ -202,6 +269,13 @@ pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
                     shared.error = Some(LaunchError::Cgroup(Errno::last()));
                     return 1;
                 }
+            }
+            if launch.leads_group {
+                libc::setpgid(0, 0);
+            }
+            if let Some(terminal) = launch.terminal {
+                // SIGTTOU is still blocked, so this works from the background.
+                libc::tcsetpgrp(terminal, libc::getpgrp());
             }
             for (pipe, stream) in launch.redirections {
                 libc::dup2(*pipe, *stream);
@@ -239,17 +313,14 @@ pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
 }
 
 /// Forks a small helper named `title` that has only the descriptors in `keep`, runs `body` and exits.
-/// The caller must have one thread.
+/// The caller must have no other threads than those of [`crate::mount_thread`].
 pub(crate) fn fork_helper(title: &CStr, keep: &[RawFd], body: impl FnOnce()) -> Option<u32> {
-    // SAFETY: with one thread, no lock can be held across the fork.
+    // SAFETY: a mount's thread takes no lock that a helper does, but for the allocator's, which `fork` resets.
     if let nix::unistd::ForkResult::Parent { child } = unsafe { nix::unistd::fork() }.ok()? {
         return Some(child.as_raw() as u32);
     }
     retitle(title);
-    let listed = std::fs::read_dir("/proc/self/fd")
-        .map(|entries| entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect());
-    let open: Vec<RawFd> = listed.unwrap_or_else(|_| (0..1024).collect());
-    for descriptor in open.into_iter().filter(|descriptor| !keep.contains(descriptor)) {
+    for (descriptor, _) in open_descriptors().filter(|(descriptor, _)| !keep.contains(descriptor)) {
         // SAFETY: the owners of these descriptors are never used or dropped in this process again.
         unsafe { libc::close(descriptor) };
     }

@@ -2,7 +2,9 @@
 //!
 //! This crate serves the other whykilled crates, and has no stable API.
 
+mod replace;
 mod state_dir;
 pub mod step_summary;
 
+pub use replace::replace;
 pub use state_dir::{StateDir, StoredReports, read_state_dir};

@@ -3,6 +3,7 @@
 //! Each file is a JSON report, written under a temporary name and renamed, so none is ever torn.
 //! A run keeps its checkpoint locked; one that can be locked belongs to a run that was cut off.
 
+use crate::replace::replace_through;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -45,11 +46,11 @@ impl StateDir {
 
     fn write(&self, report: &Report, ending: &str) -> io::Result<File> {
         // The name has no random part, so that recovery knows it for one of ours.
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder.prefix(&self.run).rand_bytes(0).suffix(TEMPORARY).tempfile_in(&self.directory)?;
-        let _ = file.as_file().try_lock();
-        file.as_file_mut().write_all((render::json(report) + "\n").as_bytes())?;
-        file.persist(self.path(ending)).map_err(|failure| failure.error)
+        let mut naming = tempfile::Builder::new();
+        replace_through(naming.prefix(&self.run).rand_bytes(0).suffix(TEMPORARY), &self.path(ending), 0o600, |file| {
+            let _ = file.try_lock();
+            file.write_all((render::json(report) + "\n").as_bytes())
+        })
     }
 
     /// Replaces this run's checkpoint.

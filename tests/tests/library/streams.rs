@@ -94,3 +94,17 @@ fn a_daemon_that_keeps_the_pipes_neither_holds_up_the_run_nor_is_broken_by_its_e
     wait_until("the daemon to end", || !is_running(daemon));
     assert!(directory.path().join("survived").exists() && lines.try_recv().is_err());
 }
+
+#[test]
+fn a_terminal_stays_one_and_is_heard_only_if_capture_is_always() {
+    if !is_host() {
+        rerun(r#"script --quiet --return --command "$(printf '%q ' "$@")" /dev/null"#);
+        return;
+    }
+    for (capture, tail) in [(Capture::Always, Some("a terminal")), (Capture::Auto, None)] {
+        let command = script("test -t 1 -a -t 2 && echo a terminal; exit 1");
+        let outcome = Supervisor::new().capture(capture).run(command).unwrap();
+        assert_eq!(outcome.report().output_tail().map(str::trim), tail);
+        assert_eq!(whykilled_diagnosis::evidence_of(outcome.report()).output.went_to_terminal, tail.is_none());
+    }
+}

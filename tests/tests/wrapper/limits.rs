@@ -1,5 +1,6 @@
 //! Resource limits that any user can set, each beside a failure that only looks like it.
 
+use crate::sh;
 use whykilled_tests::Run;
 
 #[test]
@@ -74,4 +75,46 @@ fn a_bus_error_from_a_short_file_is_a_crash_and_not_a_full_disk() {
 #[test]
 fn talk_of_threads_is_no_pid_limit_when_there_is_none() {
     Run::with("").script("echo \"RuntimeError: can't start new thread\"; exit 1").cause("program_error");
+}
+
+/// A script that goes on doing `step`, each time in a new process, until whykilled's share of the work has taken
+/// more CPU time than `ulimit -t 1` allows one process.
+fn until_relaying_took_seconds(step: &str) -> String {
+    let helpers_ticks = "$(cut -d ' ' -f 16,17 /proc/$PPID/stat | tr ' ' +)";
+    format!("while [ $(({helpers_ticks})) -lt 120 ]; do {step}; done")
+}
+
+#[test]
+fn relaying_under_a_cpu_time_limit_loses_neither_the_command_nor_its_output() {
+    let script = until_relaying_took_seconds("dd if=/dev/zero bs=4k count=5000 status=none; echo >>rounds");
+    let (stdout, stderr) = sh(&format!(
+        "cat >job <<'END'\n{script}; echo >&2; echo 'Error: the last words' >&2; exit 3\nEND
+         (ulimit -t 1; $WK -- sh job; echo $? >status) | wc -c; echo $(($(wc -l <rounds) * 4096 * 5000)); cat status"
+    ));
+    let figures: Vec<&str> = stdout.lines().collect();
+    assert_eq!(figures, [figures[1], figures[1], "3"]);
+    assert!(stderr.contains("exit code 3: Error: the last words"));
+}
+
+#[test]
+fn sampling_under_a_cpu_time_limit_gives_way_and_signals_still_pass() {
+    // Each signal costs whykilled some CPU time, which gets it near the limit sooner than sampling would.
+    let script = "trap 'exit 7' TERM
+        until grep -q 'no longer guarded' .stderr; do
+            sh -c 'i=0; while [ $i -lt 300 ]; do kill -URG $0; i=$((i+1)); done' $PPID
+        done
+        kill $PPID; while :; do sleep 0.05; done";
+    Run::with("--enforce guard --memory 1Gi").after("ulimit -t 1").script(script).exits(7);
+}
+
+#[test]
+fn whykilled_takes_only_one_of_few_processes() {
+    // Root is exempt from the limit, and any other user's processes are counted apart in a user namespace.
+    let (counts, _) = sh("cp $WK $W .; chmod 755 .; user=$((3000000 + $$))
+        for run in env './whykilled --' 'setsid ./whykilled --'; do
+            user=$((user + 5000000)) idle='unshare --user'
+            [ $(id -u) = 0 ] && idle=\"setpriv --reuid $user --regid $user --clear-groups\"
+            $idle prlimit --nproc=8 $run ./workload sleep 0.3 fork-all
+        done");
+    assert_eq!(counts, "7\n6\n6\n");
 }

@@ -3,10 +3,13 @@
 mod accounting;
 mod causes;
 mod checkpoints;
+mod endings;
 mod hangs;
 mod limits;
+mod log;
 mod reports;
 mod shim;
+mod signal_group;
 mod signals;
 mod size;
 mod streams;

@@ -39,6 +39,14 @@ fn a_signal_arrives_once_whether_it_is_sent_to_the_wrapper_or_to_its_group() {
 }
 
 #[test]
+fn a_signal_to_the_group_in_the_first_moment_arrives_once() {
+    for _ in 0..40 {
+        let output = shell("/", "exec $WK -- $W interrupt-group").process_group(0).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "1\n");
+    }
+}
+
+#[test]
 fn sigterm_is_passed_on_with_its_sender_and_the_command_gets_its_time() {
     let script = "trap 'sleep 0.5; echo unlocked; exit 1' TERM; echo locked; while :; do sleep 0.05; done";
     let running = Run::with("--kill-after 10ms").file("apply.sh", script).start("sh apply.sh");

@@ -7,7 +7,7 @@ use whykilled_tests::{Run, is_running, signal, wait_until};
 
 /// Runs `script` with `$RUN` empty and then as the wrapper, and expects the same stdout.
 #[track_caller]
-fn same_as_bare(script: &str) -> String {
+pub fn same_as_bare(script: &str) -> String {
     let (bare, _) = sh(&format!("RUN=env; {script}"));
     for options in ["", "--capture always", "--capture never"] {
         assert_eq!(sh(&format!("RUN=\"$WK run --quiet {options} --\"; {script}")).0, bare, "with {options:?}");
@@ -77,9 +77,10 @@ fn a_closed_reader_ends_the_writer_without_a_word() {
 
 #[test]
 fn a_write_that_fails_fails_in_the_command() {
-    assert_eq!(sh("$WK --quiet -- sh -c 'echo x' >/dev/full 2>/dev/null; echo $?").0, "1\n");
-    assert_eq!(sh("ulimit -f 1; $WK --quiet -- head -c 9000 /dev/zero >file; echo $?").0, "153\n");
-    assert!(sh("$WK --capture always -- echo x >/dev/full").1.contains("output was lost: No space left"));
+    for command in ["/bin/echo hi", "seq 1000000"] {
+        assert_eq!(same_as_bare(&format!("$RUN {command} >/dev/full; echo $?")), "1\n");
+    }
+    assert_eq!(same_as_bare("ulimit -f 1; $RUN head -c 9000 /dev/zero >file; echo $?"), "153\n");
 }
 
 #[test]

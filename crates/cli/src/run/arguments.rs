@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Keep the end of the output for the report [default: auto]
     #[arg(long, env = "WHYKILLED_CAPTURE", value_name = "WHEN")]
     capture: Option<CaptureChoice>,
+    /// Run the command in a process group of its own, and pass signals to all of that group
+    #[arg(long, env = "WHYKILLED_SIGNAL_GROUP", value_parser = BoolishValueParser::new())]
+    signal_group: bool,
     /// Send SIGTERM to the whole tree after this long, such as 90s or 1h30m
     #[arg(long, env = "WHYKILLED_TIMEOUT", value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     timeout: Option<Duration>,
@@ -45,7 +48,7 @@ pub struct Arguments {
     kill_after: Option<Duration>,
     /// Say what the tree is doing after this long without output. Kills nothing
     #[arg(long, env = "WHYKILLED_STALL_AFTER", value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
-    stall_after: Option<Duration>,
+    pub(super) stall_after: Option<Duration>,
     /// Limit the memory of the whole tree, such as 512Mi or 1.5Gi
     #[arg(long, env = "WHYKILLED_MEMORY", value_name = "SIZE", value_parser = parse_size, allow_hyphen_values = true)]
     memory: Option<u64>,
@@ -81,7 +84,7 @@ pub struct Arguments {
 enum CaptureChoice {
     /// Except from a terminal
     Auto,
-    /// Always, by a pipe
+    /// From a terminal too, through a pseudo-terminal
     Always,
     /// Leave the streams alone
     Never,
@@ -176,6 +179,7 @@ impl Arguments {
                 Some(CaptureChoice::Always) => Capture::Always,
                 Some(CaptureChoice::Never) => Capture::Never,
             },
+            signal_group: self.signal_group,
             termination_log: self
                 .termination_log
                 .clone()

@@ -4,6 +4,7 @@
 //! no variable can warn it. Instead a wrapper holds an abstract socket named after its pid and the file,
 //! and an inner one looks for such a socket of each of its ancestors.
 
+use std::os::fd::RawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use whykilled_observe::kernel::process;
 /// A file that this wrapper will write. The claim lasts until it is dropped.
 pub(super) struct Claim {
     pub path: PathBuf,
+    /// The inherited descriptor that the path names, if it does.
+    pub descriptor: Option<RawFd>,
     _sockets: Vec<UnixDatagram>,
 }
 
@@ -37,7 +40,11 @@ impl Claim {
             return None;
         }
         let sockets = names.iter().filter_map(|name| UnixDatagram::bind_addr(&address(std::process::id(), name)?).ok());
-        Some(Claim { path: absolute, _sockets: sockets.collect() })
+        Some(Claim {
+            descriptor: crate::files::descriptor_behind(&absolute),
+            path: absolute,
+            _sockets: sockets.collect(),
+        })
     }
 }
 

@@ -6,9 +6,11 @@ mod claim;
 pub use arguments::{Arguments, default_termination_log};
 
 use crate::cli::LogFormat;
-use crate::{console, files};
+use crate::{console, files, log};
 use claim::Claim;
+use std::cell::LazyCell;
 use std::ffi::OsString;
+use std::os::fd::RawFd;
 use whykilled_diagnosis::{Cause, Confidence, Report, render};
 use whykilled_runner::{Occasion, Reporter, wrap};
 use whykilled_store::step_summary;
@@ -21,7 +23,8 @@ pub fn main(words: &[OsString]) -> i32 {
 }
 
 pub fn supervise(arguments: Arguments) -> i32 {
-    let mut voice = Voice { arguments: &arguments, report_file: None, html_file: None, step_summary: None };
+    let style: LazyCell<render::Style> = LazyCell::new(|| console::style_of(&std::io::stderr()));
+    let mut voice = Voice { arguments: &arguments, style, report_file: None, html_file: None, step_summary: None };
     wrap(&arguments.command, &arguments.options(), &mut voice).unwrap_or_else(|error| {
         let _ = std::io::Write::write_all(&mut std::io::stderr(), voice.line("error", &error.to_string()).as_bytes());
         OUR_FAILURE
@@ -31,6 +34,7 @@ pub fn supervise(arguments: Arguments) -> i32 {
 /// Decides what is said and written, and in which form.
 struct Voice<'a> {
     arguments: &'a Arguments,
+    style: LazyCell<render::Style>,
     report_file: Option<Claim>,
     html_file: Option<Claim>,
     /// Set in GitHub Actions, but not inside another wrapper: only that one sees whether the step fails.
@@ -53,7 +57,7 @@ impl Voice<'_> {
         } else if self.is_json() {
             render::log_line(report) + "\n"
         } else {
-            format!("{lead}{}", render::text(report, console::style_of(&std::io::stderr())))
+            format!("{lead}{}", render::text(report, *self.style))
         }
     }
 
@@ -88,10 +92,20 @@ impl Voice<'_> {
 
 impl Reporter for Voice<'_> {
     fn starting(&mut self) {
+        if self.arguments.stall_after.is_some() {
+            // Asking whether stderr is a terminal can wait for its mount, which must not happen while the command runs.
+            LazyCell::force(&self.style);
+        }
         self.report_file = self.arguments.report.as_ref().and_then(|path| Claim::take(path, "WHYKILLED_REPORT"));
         self.html_file = self.arguments.html.as_ref().and_then(|path| Claim::take(path, "WHYKILLED_HTML"));
         let summary = step_summary::path().filter(|_| !self.arguments.quiet);
         self.step_summary = summary.and_then(|path| Claim::take(&path, step_summary::VARIABLE));
+    }
+
+    fn descriptors(&self) -> Vec<RawFd> {
+        let named = [&self.report_file, &self.html_file, &self.step_summary].into_iter().flatten();
+        let stderr = (!self.arguments.quiet || log::is_on()).then_some(libc::STDERR_FILENO);
+        named.filter_map(|file| file.descriptor).chain(stderr).collect()
     }
 
     fn wants_every_report(&self) -> bool {
@@ -113,7 +127,7 @@ impl Reporter for Voice<'_> {
         self.warn(warning)
     }
 
-    fn finished(&mut self, report: &Report) -> String {
+    fn finished(&mut self, report: &Report, after_ctrl_c: bool) -> String {
         let lost_a_child = report
             .findings()
             .iter()
@@ -121,7 +135,11 @@ impl Reporter for Voice<'_> {
         // `command | head` ends this way, and no shell says a word about it.
         let reader_left = report.exit().is_some_and(|exit| exit.signal() == Some(libc::SIGPIPE))
             && *report.cause() == Cause::EXTERNAL_SIGNAL;
-        let has_news = (*report.cause() != Cause::OK && !reader_left) || lost_a_child;
+        // Whoever pressed Ctrl-C knows why the command gave up, but not that something else killed it.
+        let was_interrupted = after_ctrl_c
+            && [Cause::EXTERNAL_SIGNAL, Cause::PROGRAM_ERROR].contains(report.cause())
+            && report.exit().and_then(|exit| exit.signal()).is_none_or(|signal| signal == libc::SIGINT);
+        let has_news = (*report.cause() != Cause::OK && !reader_left && !was_interrupted) || lost_a_child;
         let mut words = if has_news || self.arguments.summary { self.speak(report, "") } else { String::new() };
         words += &self.save("report", self.report_file.as_ref(), || render::json(report) + "\n");
         words += &self.save("page", self.html_file.as_ref(), || render::html([report]));

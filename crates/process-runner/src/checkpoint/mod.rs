@@ -1,9 +1,13 @@
 //! Evidence written ahead, for when the kernel kills us together with the command.
 
+mod place;
 mod termination_log;
 
+use crate::mount_thread;
 use crate::observe::Headroom;
 use crate::options::Options;
+use place::Place;
+use std::sync::Arc;
 use std::time::Duration;
 use termination_log::TerminationLog;
 use whykilled_diagnosis::units::MIB;
@@ -12,6 +16,8 @@ use whykilled_store::StateDir;
 
 /// A checkpoint is never older than this, so that its time says when the run was last alive.
 const OLDEST_MS: u64 = 5000;
+/// How long the outcome waits for a mount that is slow to answer.
+const LAST_WRITE: Duration = Duration::from_secs(5);
 
 /// The figures whose change makes a checkpoint worth writing.
 #[derive(Clone, Copy, Default)]
@@ -28,11 +34,11 @@ pub(crate) struct Situation {
 /// The places that a run writes ahead to. A place that fails is warned of once.
 #[derive(Default)]
 pub(crate) struct Checkpoints {
-    termination_log: Option<TerminationLog>,
-    state_dir: Option<StateDir>,
+    termination_log: Option<Place<TerminationLog>>,
+    state_dir: Option<Place<StateDir>>,
+    interrupted: Vec<Report>,
     last: Option<Situation>,
     cost: Duration,
-    failed: [bool; 2],
     pub warnings: Vec<String>,
 }
 
@@ -50,14 +56,21 @@ impl Checkpoints {
             .state_dir
             .as_ref()
             .and_then(|path| StateDir::open(path).map_err(|error| warn("state dir", path, error)).ok());
-        Checkpoints { termination_log, state_dir, warnings, ..Checkpoints::default() }
+        let found = state_dir.as_ref().map(StateDir::recover).unwrap_or_default();
+        warnings.extend(found.warnings.into_iter().take(3));
+        let directory_may_hang = || options.state_dir.iter().flat_map(std::fs::File::open).any(mount_thread::may_hang);
+        Checkpoints {
+            termination_log: termination_log.map(|log| Place::new("termination log", log.may_hang(), log)),
+            state_dir: state_dir.map(|state| Place::new("state dir", directory_may_hang(), state)),
+            interrupted: found.reports.into_iter().filter(|report| *report.cause() != Cause::OK).collect(),
+            warnings,
+            ..Checkpoints::default()
+        }
     }
 
     /// The earlier runs that were cut off and have not been reported yet.
     pub fn interrupted(&mut self) -> Vec<Report> {
-        let found = self.state_dir.as_ref().map(StateDir::recover).unwrap_or_default();
-        self.warnings.extend(found.warnings.into_iter().take(3));
-        found.reports.into_iter().filter(|report| *report.cause() != Cause::OK).collect()
+        std::mem::take(&mut self.interrupted)
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -94,32 +107,26 @@ impl Checkpoints {
     /// `cost` is what it took to make the report.
     pub fn write(&mut self, report: &Report, situation: Situation, cost: Duration) {
         let started = std::time::Instant::now();
-        let results = [
-            self.termination_log.as_mut().map(|log| log.write(Some(report))),
-            self.state_dir.as_mut().map(|state| state.write_checkpoint(report)),
-        ];
-        self.note(results);
+        let report = Arc::new(report.clone());
+        if let Some(place) = &mut self.termination_log {
+            let report = Arc::clone(&report);
+            self.warnings.extend(place.write_unless_busy(move |log| log.write(Some(&report))));
+        }
+        if let Some(place) = &mut self.state_dir {
+            self.warnings.extend(place.write_unless_busy(move |state| state.write_checkpoint(&report)));
+        }
         (self.last, self.cost) = (Some(situation), cost + started.elapsed());
     }
 
     /// Replaces the checkpoints with the outcome. A run that went well leaves nothing in the termination log.
     pub fn finish(&mut self, report: Option<&Report>) {
-        let failure = report.filter(|report| *report.cause() != Cause::OK);
-        let results = [
-            self.termination_log.as_mut().map(|log| log.write(failure)),
-            self.state_dir.as_mut().zip(report).map(|(state, report)| state.write_report(report)),
-        ];
-        self.note(results);
-    }
-
-    fn note(&mut self, results: [Option<std::io::Result<()>>; 2]) {
-        for ((result, failed), place) in results.into_iter().zip(&mut self.failed).zip(["termination log", "state dir"])
-        {
-            if let Some(Err(error)) = result
-                && !std::mem::replace(failed, true)
-            {
-                self.warnings.push(format!("cannot write to the {place}: {error}"));
-            }
+        if let Some(place) = &mut self.termination_log {
+            let failure = report.filter(|report| *report.cause() != Cause::OK).cloned();
+            self.warnings.extend(place.write_and_wait(LAST_WRITE, move |log| log.write(failure.as_ref())));
+        }
+        if let Some((place, report)) = self.state_dir.as_mut().zip(report) {
+            let report = report.clone();
+            self.warnings.extend(place.write_and_wait(LAST_WRITE, move |state| state.write_report(&report)));
         }
     }
 }

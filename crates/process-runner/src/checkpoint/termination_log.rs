@@ -38,6 +38,10 @@ impl TerminationLog {
         Ok(TerminationLog { file, written: Vec::new(), pid: None })
     }
 
+    pub fn may_hang(&self) -> bool {
+        crate::mount_thread::may_hang(&self.file)
+    }
+
     /// Replaces our block with one for `report`, or with none.
     pub fn write(&mut self, report: Option<&Report>) -> io::Result<()> {
         if report.is_none() && self.pid.is_none() {

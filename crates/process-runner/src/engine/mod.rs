@@ -49,7 +49,7 @@ pub(crate) trait Host {
     /// Whether a process whose parent is not in the tree belongs to it all the same.
     fn adopts(&self, newcomer: &Newcomer, root: u32) -> bool;
     /// Called after each sample.
-    fn sampled(&mut self, engine: &Engine);
+    fn sampled(&mut self, engine: &mut Engine);
     /// Tells the user. What it returns is written to stderr.
     fn notice(&mut self, report: &Report, occasion: Occasion) -> String;
     /// The same for a failure of ours that the run survives.

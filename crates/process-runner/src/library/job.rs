@@ -124,7 +124,7 @@ impl Host for Guest {
         newcomer.group == root
     }
 
-    fn sampled(&mut self, _: &Engine) {}
+    fn sampled(&mut self, _: &mut Engine) {}
 
     fn notice(&mut self, report: &Report, occasion: Occasion) -> String {
         trace::notice(report, occasion);

@@ -4,7 +4,7 @@ use super::control::Control;
 use super::lines::{self, Stream};
 use super::supervisor::Supervisor;
 use crate::options::Capture;
-use crate::output::{Inherited, Outputs};
+use crate::output::{Files, Inherited, Outputs};
 use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
@@ -64,14 +64,9 @@ pub(super) fn arrange(command: &mut Command, supervisor: &Supervisor, outputs: &
         return Ok(Plan { for_lines, ..Plan::default() });
     }
     // A file is not read back as the wrapper does it: the host and its other runs write there too.
-    let wants_pipe = |stream: &Inherited| match capture {
-        Capture::Auto => !stream.is_terminal(),
-        Capture::Always => true,
-        Capture::Never => false,
-    };
-    let passed_on: Vec<Inherited> = free.map(inherited).filter(wants_pipe).collect();
+    let passed_on: Vec<Inherited> = free.map(inherited).filter(|_| capture != Capture::Never).collect();
     let mut plan = Plan::default();
-    for pipe in outputs.capture(&passed_on, Capture::Always) {
+    for pipe in outputs.capture(&passed_on, capture, Files::Piped) {
         for descriptor in pipe.streams {
             let stream = if descriptor == libc::STDOUT_FILENO { Stream::Stdout } else { Stream::Stderr };
             set(command, stream, pipe.writer.try_clone()?.into());

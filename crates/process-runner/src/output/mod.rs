@@ -1,23 +1,32 @@
 //! The command's output: passing it on unchanged, and keeping its end.
 
+mod capture;
+mod file;
 mod pipe;
+mod pty;
+mod shift;
 mod sink;
 mod tail;
 
+pub(crate) use capture::Files;
 pub(crate) use pipe::Listener;
+pub(crate) use shift::is_relay_helper;
 
+use file::{Look, OutputFile};
 use pipe::Pipe;
-use sink::Sink;
+use shift::Shift;
+use sink::{Kind, Sink};
 
-use crate::options::Capture;
+use crate::cpu_allowance::CpuAllowance;
+use crate::sys;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use rustix::fs::{FileType, Stat};
-use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::fs::FileExt;
-use std::time::SystemTime;
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::time::{Duration, SystemTime};
 use whykilled_diagnosis::evidence::Output;
 use whykilled_diagnosis::text::KnownSecrets;
+
+/// How long the final report waits for a file on a mount that is slow to answer.
+const LAST_LOOK: Duration = Duration::from_secs(2);
 
 /// One of the streams that a command inherits from us.
 pub(crate) type Inherited = BorrowedFd<'static>;
@@ -29,70 +38,40 @@ pub(crate) struct Outputs {
     files: Vec<OutputFile>,
     /// Our own words, which wait their turn like any other output.
     ours: Option<Sink>,
+    /// Learnt before the command runs, when asking a mount still holds up nothing.
+    stderr_kind: Option<Kind>,
+    went_to_terminal: bool,
     /// Whether some stream goes where we cannot see it.
     pub has_unseen: bool,
     /// Set when the pipes are there only for their listeners, and the report must hold none of the output.
     pub keeps_no_tail: bool,
+    /// Set to have helpers relay once this process has used a part of it. Only the wrapper may fork.
+    pub cpu_allowance: Option<CpuAllowance>,
+    shift: Option<Shift>,
+    /// Inherited descriptors to close, each as soon as no more output is to go there.
+    unwanted: Vec<RawFd>,
+    /// How long to wait for a file's mount: not at all while the command runs.
+    patience: Duration,
     buffer: Vec<u8>,
 }
 
-/// A file that the command writes to directly. With a pipe between them, a full disk or `ulimit -f` would
-/// fail our write instead of the command's, and it could exit 0 with its output lost.
-struct OutputFile {
-    reader: File,
-    start: u64,
-}
-
-/// The write end of a pipe, and the standard streams that it must replace in the command.
-pub(crate) struct Redirection {
-    pub writer: OwnedFd,
-    pub streams: Vec<RawFd>,
-}
-
 impl Outputs {
-    /// Arranges to see `streams` as `capture` asks. Streams that lead to one place share a pipe, which keeps their order.
-    pub fn capture(&mut self, streams: &[Inherited], capture: Capture) -> Vec<Redirection> {
-        let mut redirections: Vec<Redirection> = Vec::new();
-        let mut previous: Option<(Stat, bool)> = None;
-        for stream in streams {
-            let Some(stat) = rustix::fs::fstat(stream).ok().filter(|_| capture != Capture::Never) else {
-                self.has_unseen = true;
-                continue;
-            };
-            if let Some((_, piped)) =
-                previous.filter(|(other, _)| (other.st_dev, other.st_ino) == (stat.st_dev, stat.st_ino))
-            {
-                redirections
-                    .last_mut()
-                    .filter(|_| piped)
-                    .into_iter()
-                    .for_each(|shared| shared.streams.push(stream.as_raw_fd()));
-                continue;
-            }
-            let kind = FileType::from_raw_mode(stat.st_mode);
-            let is_null = kind == FileType::CharacterDevice && stat.st_rdev == rustix::fs::makedev(1, 3);
-            let wants_pipe = capture == Capture::Always || matches!(kind, FileType::Fifo | FileType::Socket) || is_null;
-            // With no descriptors to spare, the command still runs, only unheard.
-            let opened = wants_pipe.then(|| Pipe::open(Sink::new(*stream)).ok()).flatten();
-            let piped = opened.is_some();
-            if let Some((pipe, writer)) = opened {
-                self.pipes.push(pipe);
-                redirections.push(Redirection { writer, streams: vec![stream.as_raw_fd()] });
-            } else {
-                let reader = (kind == FileType::RegularFile)
-                    .then(|| File::open(format!("/proc/self/fd/{}", stream.as_raw_fd())).ok())
-                    .flatten();
-                self.has_unseen |= reader.is_none();
-                self.files.extend(reader.map(|reader| OutputFile { reader, start: stat.st_size.unsigned_abs() }));
-            }
-            previous = Some((stat, piped));
-        }
-        redirections
+    /// Closes our copies of these, so that the other end learns when the command closes its own.
+    pub fn let_go_of(&mut self, descriptors: Vec<RawFd>) {
+        self.unwanted = descriptors;
+        self.close_unwanted();
+    }
+
+    fn close_unwanted(&mut self) {
+        let is_idle = |descriptor: &mut RawFd| {
+            !self.pipes.iter().any(|pipe| pipe.is_unfinished() && pipe.streams.contains(descriptor))
+        };
+        self.unwanted.extract_if(.., is_idle).for_each(sys::close_inherited);
     }
 
     /// Reads a pipe that leads to `listener` and nowhere else.
     pub fn listen(&mut self, source: OwnedFd, listener: Listener) {
-        self.pipes.push(Pipe::new(source, None, Some(listener)));
+        self.pipes.push(Pipe::new(source, Some(listener)));
     }
 
     /// Tells each listener that its stream has ended, even if a daemon still holds the pipe.
@@ -111,19 +90,27 @@ impl Outputs {
         let is_first = self.ours.is_none();
         let mid_line = match self.pipes.last().filter(|_| self.files.is_empty()) {
             Some(pipe) => pipe.tail.ends_mid_line(),
-            None => self.files.last().is_some_and(|file| !matches!(file.text(1).as_str(), "" | "\n")),
+            None => self
+                .files
+                .last()
+                .is_some_and(|file| self.look_at(file, 1).text.bytes().last().is_some_and(|last| last != b'\n')),
         };
-        let ours = self.ours.get_or_insert_with(|| Sink::new(stderr));
-        if ours.backlog().len() < MOST_BACKLOG {
-            let _ = ours.send(format!("{}{words}", if mid_line && is_first { "\n" } else { "" }).as_bytes());
+        let kind = || rustix::fs::fstat(stderr).map_or(Kind::Device, |stat| Kind::of(stderr, &stat));
+        let ours = self.ours.get_or_insert_with(|| Sink::new(stderr, self.stderr_kind.unwrap_or_else(kind)));
+        let words = format!("{}{words}", if mid_line && is_first { "\n" } else { "" });
+        if ours.backlog().len() < MOST_BACKLOG && ours.send(words.as_bytes()).is_err() {
+            ours.set_backlog(&[]);
         }
+    }
+
+    fn look_at(&self, file: &OutputFile, max_bytes: usize) -> Look {
+        file.look(max_bytes, self.patience)
     }
 
     /// A number that changes whenever the command prints something that we can see.
     pub fn progress(&self) -> u64 {
-        let files =
-            self.files.iter().filter_map(|file| Some(file.reader.metadata().ok()?.len().saturating_sub(file.start)));
-        self.pipes.iter().map(|pipe| pipe.total_bytes).chain(files).sum()
+        let files = self.files.iter().map(|file| file.look(0, Duration::ZERO).written_bytes);
+        self.pipes.iter().map(|pipe| pipe.total_bytes).chain(files).chain(self.shift.iter().map(Shift::progress)).sum()
     }
 
     /// Whether anything has come through the first pipe, which is stdout.
@@ -144,16 +131,18 @@ impl Outputs {
         reading: bool,
         timeout_ms: u64,
     ) -> [bool; N] {
-        let ours = self
-            .ours
-            .as_ref()
-            .filter(|ours| !ours.backlog().is_empty())
-            .map(|ours| PollFd::new(ours.descriptor, PollFlags::POLLOUT));
-        let pipes = self.pipes.iter().flat_map(|pipe| {
+        if reading {
+            self.start_shift_if_due();
+        } else {
+            self.end_shift();
+        }
+        let ours = self.ours.as_ref().filter(|ours| !ours.backlog().is_empty()).map(Sink::room);
+        let pipes = self.pipes.iter().filter(|_| self.shift.is_none()).flat_map(|pipe| {
             let [source, sink] = pipe.interests();
             [source.filter(|_| reading), sink]
         });
-        let wanted: Vec<Option<PollFd<'_>>> = others.into_iter().chain([ours]).chain(pipes).collect();
+        let shift = self.shift.as_ref().map(Shift::end);
+        let wanted: Vec<Option<PollFd<'_>>> = others.into_iter().chain([ours, shift]).chain(pipes).collect();
         let mut polled: Vec<PollFd<'_>> = wanted.iter().flatten().cloned().collect();
         let _ = poll(&mut polled, PollTimeout::try_from(timeout_ms).unwrap_or(PollTimeout::MAX));
         let mut results = polled.iter().map(|each| each.revents().unwrap_or(PollFlags::POLLERR));
@@ -162,34 +151,48 @@ impl Outputs {
             .map(|each| each.as_ref().and_then(|_| results.next()).unwrap_or(PollFlags::empty()))
             .collect();
 
-        for (pipe, events) in self.pipes.iter_mut().zip(events[N + 1..].chunks_exact(2)) {
+        for (pipe, events) in self.pipes.iter_mut().zip(events[N + 2..].chunks_exact(2)) {
             pipe.pump(events[0], events[1], &mut self.buffer);
         }
-        if let Some(ours) = self.ours.as_mut().filter(|_| !events[N].is_empty()) {
-            let _ = ours.flush();
+        if let Some(ours) = self.ours.as_mut().filter(|_| !events[N].is_empty())
+            && ours.flush().is_err()
+        {
+            ours.set_backlog(&[]);
         }
+        if !events[N + 1].is_empty() {
+            self.end_shift();
+        }
+        self.close_unwanted();
         std::array::from_fn(|index| !events[index].is_empty())
     }
 
-    /// Takes what the command left in its pipes when it ended.
-    pub fn take_rest(&mut self) {
+    /// Takes what the command has left in its pipes so far.
+    pub fn catch_up(&mut self) {
+        self.end_shift();
         for pipe in &mut self.pipes {
             pipe.take_rest(&mut self.buffer);
         }
     }
 
+    /// Takes what the command left in its pipes when it ended. What comes later is a daemon's, and is not waited for.
+    pub fn take_rest(&mut self) {
+        if std::mem::replace(&mut self.patience, LAST_LOOK).is_zero() {
+            self.catch_up();
+        }
+    }
+
     /// The descriptors that [`Outputs::relay`] needs. Empty when there is nothing to relay.
     pub fn unfinished(&self) -> Vec<RawFd> {
-        let open = self.pipes.iter().filter(|pipe| pipe.source.is_some() || pipe.has_backlog());
-        let pipes = open.flat_map(|pipe| {
-            [pipe.source.as_ref().map(AsRawFd::as_raw_fd), pipe.sink.as_ref().map(|sink| sink.descriptor.as_raw_fd())]
-        });
-        let ours = self.ours.as_ref().filter(|ours| !ours.backlog().is_empty()).map(|ours| ours.descriptor.as_raw_fd());
-        pipes.chain([ours]).flatten().collect()
+        // A forked relay would not have the thread.
+        let ours = self.ours.iter().filter(|ours| !ours.backlog().is_empty() && !ours.has_thread());
+        self.pipes.iter().flat_map(Pipe::descriptors).chain(ours.flat_map(Sink::descriptors)).collect()
     }
 
     /// Passes output on until its last writer has gone, so that a daemon which kept the pipes is not broken.
     pub fn relay(&mut self) {
+        // After a fork their descriptors are closed, and must be neither polled nor closed again.
+        std::mem::forget(self.ours.take_if(|ours| ours.has_thread()));
+        self.unwanted.clear();
         while !self.unfinished().is_empty() {
             self.wait([], true, u64::MAX);
         }
@@ -200,22 +203,28 @@ impl Outputs {
         self.pipes.iter().find_map(|pipe| pipe.write_error)
     }
 
+    /// Whether a reader left while there was more for it than it had room for. Without us, that write would have failed.
+    pub fn was_cut_short(&self) -> bool {
+        self.pipes.iter().any(|pipe| pipe.was_cut_short)
+    }
+
     /// The end of the output. A quick look, for a checkpoint, covers less of it. Signs count only if the run `has_failed`.
     pub fn evidence(&self, secrets: &KnownSecrets, quick: bool, has_failed: bool) -> Output {
-        let max_bytes = if quick { 4096 } else { tail::KEPT_BYTES };
+        let max_bytes = if quick { tail::QUICK_BYTES } else { tail::KEPT_BYTES };
         let pipes = self.pipes.iter().map(|pipe| (pipe.spoke_at, pipe.tail.text(max_bytes)));
-        let files = self
-            .files
-            .iter()
-            .map(|file| (file.reader.metadata().and_then(|file| file.modified()).ok(), file.text(max_bytes)));
+        let files = self.files.iter().map(|file| self.look_at(file, max_bytes)).map(|look| (look.modified, look.text));
         let mut streams: Vec<(Option<SystemTime>, String)> = pipes.chain(files).collect();
         if streams.is_empty() || self.keeps_no_tail {
-            return Output::default();
+            return Output { went_to_terminal: self.went_to_terminal, ..Output::default() };
         }
         streams.sort_by_key(|(spoke_at, _)| *spoke_at);
         let texts: Vec<&String> = streams.iter().map(|(_, text)| text).collect();
         let write_errno = self.write_error().map(|errno| errno as i32);
-        Output { write_errno, ..Output::from_streams(&texts, has_failed, secrets) }
+        Output {
+            write_errno,
+            went_to_terminal: self.went_to_terminal,
+            ..Output::from_streams(&texts, has_failed, secrets)
+        }
     }
 }
 
@@ -227,14 +236,4 @@ pub(crate) fn evidence_of_whole(streams: &[&[u8]], has_failed: bool, secrets: &K
     };
     let texts: Vec<String> = streams.iter().map(end).collect();
     if texts.is_empty() { Output::default() } else { Output::from_streams(&texts, has_failed, secrets) }
-}
-
-impl OutputFile {
-    fn text(&self, max_bytes: usize) -> String {
-        let end = self.reader.metadata().map_or(0, |file| file.len());
-        let start = end.saturating_sub(max_bytes as u64).max(self.start.min(end));
-        let mut bytes = vec![0; (end - start) as usize];
-        let length = self.reader.read_at(&mut bytes, start).unwrap_or(0);
-        tail::whole_lines(&bytes[..length], start > self.start)
-    }
 }

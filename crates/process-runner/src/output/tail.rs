@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 /// Enough to reach past a stack trace or a compiler's errors to the line that started them.
 pub(super) const KEPT_BYTES: usize = 64 * 1024;
+/// How much of it a checkpoint looks at.
+pub(super) const QUICK_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Tail {
@@ -25,6 +27,10 @@ impl Tail {
     pub fn skip(&mut self) {
         self.bytes.clear();
         self.cut = true;
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        self.bytes.iter().copied().collect()
     }
 
     pub fn ends_mid_line(&self) -> bool {

@@ -2,20 +2,24 @@
 //!
 //! Unlike a library it may take signals, adopt orphans and fork, and it ends as its command did.
 
+mod descriptors;
+mod foreground;
 mod signals;
 mod witness;
 
 pub use signals::allow_interruption;
 
+use crate::cpu_allowance::CpuAllowance;
 use crate::engine::{Engine, Host, Invocation, Occasion};
 use crate::error::Error;
 use crate::observe::Newcomer;
 use crate::options::Options;
-use crate::output::Inherited;
+use crate::output::{Files, Inherited, is_relay_helper};
 use crate::start_failure;
 use crate::sys::{self, Launch, LaunchError};
+use foreground::Foreground;
 use nix::errno::Errno;
-use rustix::fs::{Mode, OFlags};
+use nix::poll::{PollFd, PollFlags};
 use signals::Signals;
 use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
@@ -23,17 +27,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::evidence::{Source, StartFailure, StopReason};
-use whykilled_diagnosis::units::asks_to_end;
+use whykilled_diagnosis::units::{asks_to_end, millis};
 use whykilled_observe::kernel;
 
 const TIMED_OUT: i32 = 124;
 const CANNOT_EXECUTE: i32 = 126;
 const NOT_FOUND: i32 = 127;
+/// How much of `ulimit -t` the wrapper spends before it stops sampling. The rest is for signals and the report.
+const SAMPLING_PERCENT: u32 = 60;
 
 /// How the wrapper speaks. Each method returns what to write to stderr.
 pub trait Reporter {
     /// Called once the standard streams are safe from being reused, before the command starts.
     fn starting(&mut self);
+    /// The inherited descriptors that it may still write to, stderr among them. The wrapper closes the others.
+    fn descriptors(&self) -> Vec<RawFd>;
     /// Whether a run that went well must be judged too.
     fn wants_every_report(&self) -> bool;
     /// A report while the command runs.
@@ -41,12 +49,15 @@ pub trait Reporter {
     /// A failure of ours that the run survives.
     fn warning(&mut self, warning: &str) -> String;
     /// The outcome, after all the command's output has been passed on.
-    fn finished(&mut self, report: &Report) -> String;
+    fn finished(&mut self, report: &Report, after_ctrl_c: bool) -> String;
 }
 
 struct Wrapper<'a> {
     signals: Signals,
+    options: &'a Options,
     reporter: &'a mut dyn Reporter,
+    /// Whether the command has lived to its first sample.
+    has_settled: bool,
     /// Children that this process had before it became whykilled, as after `server & exec whykilled ...`.
     inherited_children: Vec<u32>,
 }
@@ -55,20 +66,23 @@ struct Wrapper<'a> {
 ///
 /// The process must have one thread.
 pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter) -> Result<i32, Error> {
-    let open_streams = reserve_standard_streams();
-    let signals = Signals::take_over()?;
+    let open_streams = descriptors::reserve_standard_streams();
+    let signals = Signals::take_over(options.signal_group)?;
     // Without this, a daemon's descendants would leave the tree. It fails only in a sandbox.
     let _ = nix::sys::prctl::set_child_subreaper(true);
     reporter.starting();
-    let mut wrapper = Wrapper { signals, reporter, inherited_children: inherited_children() };
+    let mut wrapper =
+        Wrapper { signals, options, reporter, has_settled: false, inherited_children: inherited_children() };
     let invocation = Invocation { words: command.to_vec(), ..Invocation::default() };
     let mut engine = Engine::prepare(options, Source::Run, invocation, &mut wrapper)?;
 
-    let started = wrapper.start(command, options, &open_streams, &mut engine)?;
+    let started = wrapper.start(command, &open_streams, &mut engine)?;
+    let (mut reader_is_there, mut after_ctrl_c) = (true, false);
     let report = match &started {
         Ok(pid) => {
             engine.supervise(*pid, None, &mut wrapper);
-            wrapper.signals.dismiss_witness();
+            after_ctrl_c = wrapper.take_last_signals(&mut engine);
+            reader_is_there = wrapper.pass_on_write_failure(&mut engine);
             engine.finish(wrapper.reporter.wants_every_report(), &mut wrapper)
         }
         Err(failure) => {
@@ -77,9 +91,9 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
             Some(report)
         }
     };
-    let reader_is_there = wrapper.drain(&mut engine, true);
+    reader_is_there = wrapper.drain(&mut engine, reader_is_there);
     if let Some(report) = &report {
-        engine.outputs.say(&wrapper.reporter.finished(report));
+        engine.outputs.say(&wrapper.reporter.finished(report, after_ctrl_c));
         wrapper.drain(&mut engine, reader_is_there);
     }
     // Orphans that died with the command would otherwise pass to an init that may not collect them.
@@ -90,20 +104,6 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
         Err(failure) if matches!(failure.errno, Some(libc::ENOENT | libc::ENOTDIR)) => NOT_FOUND,
         Err(_) => CANNOT_EXECUTE,
     })
-}
-
-/// Fills closed standard streams with descriptors that the command does not inherit, so that no file of ours
-/// is taken for one. Returns those of stdout and stderr that were open.
-fn reserve_standard_streams() -> Vec<Inherited> {
-    let streams = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
-    let is_open = |stream: &Inherited| {
-        let open = rustix::io::fcntl_getfd(stream).is_ok();
-        if !open {
-            std::mem::forget(rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()));
-        }
-        open
-    };
-    streams.into_iter().filter(is_open).filter(|stream| stream.as_raw_fd() > 0).collect()
 }
 
 fn inherited_children() -> Vec<u32> {
@@ -117,9 +117,8 @@ fn inherited_children() -> Vec<u32> {
 impl Wrapper<'_> {
     /// The outer error is a failure of ours, and the inner one the command's.
     fn start(
-        &self,
+        &mut self,
         command: &[OsString],
-        options: &Options,
         streams: &[Inherited],
         engine: &mut Engine,
     ) -> Result<Result<u32, StartFailure>, Error> {
@@ -127,22 +126,32 @@ impl Wrapper<'_> {
         let Some(file) = start_failure::find_program(program, std::env::var_os("PATH").as_deref()) else {
             return Ok(Err(start_failure::explain(program, None, &Errno::ENOENT.into())));
         };
-        let pipes = engine.outputs.capture(streams, options.capture);
+        self.signals.start_witness_if_leader();
+        let terminal = self.signals.foreground.as_ref().and_then(Foreground::for_launch);
+        let pipes = engine.outputs.capture(streams, self.options.capture, Files::ReadBack);
         let redirections: Vec<(RawFd, RawFd)> = pipes
             .iter()
             .flat_map(|pipe| pipe.streams.iter().map(|stream| (pipe.writer.as_raw_fd(), *stream)))
             .collect();
-        let launch = |file: &Path, words: &mut dyn Iterator<Item = &OsStr>| {
+        let mut launch = |file: &Path, words: &mut dyn Iterator<Item = &OsStr>| {
             // Arguments that came from the kernel hold no zero byte.
             let c_string = |word: &OsStr| CString::new(word.as_bytes()).unwrap_or_default();
-            sys::launch(&Launch {
-                program: &c_string(file.as_os_str()),
-                arguments: &words.map(c_string).collect::<Vec<CString>>(),
+            let (program, arguments) = (c_string(file.as_os_str()), words.map(c_string).collect::<Vec<CString>>());
+            self.signals.note_launch();
+            let launched = sys::launch(&Launch {
+                program: &program,
+                arguments: &arguments,
                 redirections: &redirections,
                 cgroups: &engine.cgroup_entrances(),
                 mask: self.signals.original_mask,
                 ignore_child_signal: self.signals.child_signal_was_ignored,
-            })
+                leads_group: self.signals.to_own_group,
+                terminal,
+            });
+            if launched.is_err() && terminal.is_some() {
+                self.signals.foreground.iter().for_each(Foreground::reclaim);
+            }
+            launched
         };
         let words = || command.iter().map(OsString::as_os_str);
         let mut launched = launch(&file, &mut words());
@@ -162,8 +171,71 @@ impl Wrapper<'_> {
         }
     }
 
+    fn pass_on_signals(&mut self, engine: &mut Engine) {
+        while let Some(info) = self.signals.next() {
+            engine.signals.extend(self.signals.pass_on(&info, engine.root, engine.observer.now_ms()));
+            engine.signals.drain(..engine.signals.len().saturating_sub(8));
+        }
+    }
+
+    /// Ends the handling of signals for a command that has ended. Returns whether Ctrl-C was the last of them.
+    fn take_last_signals(&mut self, engine: &mut Engine) -> bool {
+        let status = wait_status(engine);
+        if status != Some(0) {
+            // The signal that ended it may have come to the whole group, and not have been read yet.
+            self.pass_on_signals(engine);
+        }
+        self.signals.dismiss_witness();
+        let had_terminal = self.signals.foreground.take().is_some_and(|terminal| terminal.take_back_from(engine.root));
+        match engine.signals.last() {
+            Some(last) => last.signal == libc::SIGINT && last.from_terminal,
+            // Ctrl-C goes to the foreground alone, so only the command's end tells of it.
+            None => had_terminal && [Some(libc::SIGINT), Some((128 + libc::SIGINT) << 8)].contains(&status),
+        }
+    }
+
+    /// Our pipe takes a write that the real stream would have refused, so a command can succeed that would not have.
+    /// This delivers its output, and gives it the ending that it was spared. Returns whether the readers took it all.
+    fn pass_on_write_failure(&self, engine: &mut Engine) -> bool {
+        if engine.stopping.is_some() || !matches!(wait_status(engine), Some(0 | libc::SIGPIPE)) {
+            return true;
+        }
+        engine.outputs.take_rest();
+        let reader_is_there = self.drain(engine, true);
+        let status = if engine.outputs.write_error().is_some() {
+            1 << 8
+        } else if engine.outputs.was_cut_short() && would_have_died_of_sigpipe(engine.root) {
+            libc::SIGPIPE
+        } else {
+            return reader_is_there;
+        };
+        engine.exit.iter_mut().for_each(|(waited, _)| waited.status = status);
+        reader_is_there
+    }
+
+    /// Does no more than pass signals on until the command ends or its time is up. If `ulimit -t` killed us, it would die too.
+    fn wait_without_sampling(&mut self, engine: &mut Engine) {
+        let deadline_ms = self.options.timeout.map_or(u64::MAX, millis);
+        if engine.stopping.is_some() || engine.observer.now_ms() >= deadline_ms || engine.check_root() {
+            return;
+        }
+        if self.options.guard || self.options.memory.is_some() && engine.own_cgroup().is_none() {
+            let warning = "memory is no longer guarded: whykilled has used most of its own CPU time (ulimit -t)";
+            engine.outputs.say(&self.reporter.warning(warning));
+        }
+        while let Some(left_ms @ 1..) =
+            deadline_ms.checked_sub(engine.observer.now_ms()).filter(|_| !engine.check_root())
+        {
+            engine.outputs.wait([Some(PollFd::new(self.signals.descriptor(), PollFlags::POLLIN))], true, left_ms);
+            self.attend(engine);
+        }
+    }
+
     /// [`Engine::drain`], cut short by a signal to end, by a stop of ours, or by having waited in vain before.
     fn drain(&self, engine: &mut Engine, is_patient: bool) -> bool {
+        if !engine.outputs.has_backlog() {
+            return is_patient;
+        }
         let was_told_to_end = engine.signals.iter().any(|received| asks_to_end(received.signal));
         // PID 1 cannot leave a relay behind, so it waits.
         let should_leave = std::process::id() != 1 && (engine.stopping.is_some() || was_told_to_end);
@@ -179,10 +251,7 @@ impl Host for Wrapper<'_> {
     }
 
     fn attend(&mut self, engine: &mut Engine) {
-        while let Some(info) = self.signals.next() {
-            engine.signals.extend(self.signals.pass_on(&info, engine.root, engine.observer.now_ms()));
-            engine.signals.drain(..engine.signals.len().saturating_sub(8));
-        }
+        self.pass_on_signals(engine);
         // Once the command has ended, its zombies are left for the last sample to count.
         while let Ok(Some(ended)) = sys::wait(None, libc::WEXITED | libc::WNOWAIT) {
             if engine.check_root() {
@@ -190,23 +259,34 @@ impl Host for Wrapper<'_> {
             }
             if self.signals.is_witness(ended.pid) {
                 self.signals.dismiss_witness();
+            } else if is_relay_helper(ended.pid) {
+                engine.outputs.end_shift();
             } else if self.inherited_children.contains(&ended.pid) {
                 let _ = sys::wait(Some(ended.pid), libc::WEXITED);
             } else {
                 engine.reap(ended, engine.observer.now_ms());
             }
         }
-        self.signals.follow_stop(engine.root);
+        self.signals.follow_stop(engine.root, &mut engine.outputs);
     }
 
     fn adopts(&self, newcomer: &Newcomer, _: u32) -> bool {
         newcomer.parent == std::process::id()
             && !self.signals.is_witness(newcomer.pid)
+            && !is_relay_helper(newcomer.pid)
             && !self.inherited_children.contains(&newcomer.pid)
     }
 
-    fn sampled(&mut self, _: &Engine) {
-        self.signals.start_witness();
+    fn sampled(&mut self, engine: &mut Engine) {
+        // A command that ends within its first milliseconds needs none of this.
+        if !std::mem::replace(&mut self.has_settled, true) {
+            self.signals.start_witness();
+            engine.outputs.let_go_of(descriptors::unwanted(&self.reporter.descriptors()));
+            engine.outputs.cpu_allowance = CpuAllowance::of_this_process();
+        }
+        if engine.outputs.cpu_allowance.is_some_and(|allowance| allowance.has_used(SAMPLING_PERCENT)) {
+            self.wait_without_sampling(engine);
+        }
     }
 
     fn notice(&mut self, report: &Report, occasion: Occasion) -> String {
@@ -216,6 +296,18 @@ impl Host for Wrapper<'_> {
     fn warn(&mut self, warning: &str) -> String {
         self.reporter.warning(warning)
     }
+}
+
+fn wait_status(engine: &Engine) -> Option<i32> {
+    engine.exit.map(|(waited, _)| waited.status)
+}
+
+/// Whether the command, now a zombie, did its own writing and left SIGPIPE fatal. Any other may have got over the failure.
+fn would_have_died_of_sigpipe(pid: u32) -> bool {
+    kernel::process::stat(pid).is_some_and(|stat| {
+        let had_children = stat.cminflt > 0;
+        !had_children && (stat.sigignore | stat.sigcatch | stat.blocked) & (1 << (libc::SIGPIPE - 1)) == 0
+    })
 }
 
 /// Leaves a process behind to serve a daemon that kept our pipes, or a reader that is slow.
@@ -234,7 +326,7 @@ fn leave_relay(engine: &mut Engine) {
 /// The exit code that stands for how the command ended. Dies of the same signal where that is possible.
 fn end_like(engine: &Engine) -> i32 {
     let stop = engine.stopping.as_ref().map(|stopping| stopping.stop.reason);
-    match (stop, engine.exit.map(|(waited, _)| waited.status)) {
+    match (stop, wait_status(engine)) {
         (Some(StopReason::Timeout), _) => TIMED_OUT,
         (Some(_), Some(0)) | (_, None) => 128 + libc::SIGKILL,
         (_, Some(status)) if libc::WIFEXITED(status) => libc::WEXITSTATUS(status),

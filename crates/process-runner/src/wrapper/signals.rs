@@ -1,7 +1,9 @@
 //! Takes the wrapper's signals one at a time, and passes each on exactly once.
 
+use super::foreground::Foreground;
 use super::witness::Witness;
 use crate::error::Error;
+use crate::output::Outputs;
 use crate::sys;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
@@ -18,6 +20,12 @@ pub(super) struct Signals {
     pub child_signal_was_ignored: bool,
     witness: Option<Witness>,
     witness_was_tried: bool,
+    /// Signals that came before there was a command, which therefore has not had them.
+    before_launch: Vec<i32>,
+    /// Whether the command leads a process group, all of which gets each signal.
+    pub to_own_group: bool,
+    /// The terminal that such a group may borrow.
+    pub foreground: Option<Foreground>,
     /// Set between a request to stop, such as Ctrl-Z, and the command's stopping.
     stop_requested: bool,
 }
@@ -28,7 +36,7 @@ fn is_job_control_stop(signal: i32) -> bool {
 
 impl Signals {
     /// Blocks every signal. No disposition but SIGCHLD's is changed, so the command inherits what we did.
-    pub fn take_over() -> Result<Signals, Error> {
+    pub fn take_over(to_own_group: bool) -> Result<Signals, Error> {
         let all = SigSet::all();
         let original_mask = all.thread_swap_mask(SigmaskHow::SIG_BLOCK).map_err(Error::trying_to("block signals"))?;
         let descriptor = SignalFd::with_flags(&all, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
@@ -40,6 +48,9 @@ impl Signals {
             child_signal_was_ignored,
             witness: None,
             witness_was_tried: false,
+            before_launch: Vec::new(),
+            to_own_group,
+            foreground: to_own_group.then(Foreground::find).flatten(),
             stop_requested: false,
         })
     }
@@ -48,9 +59,24 @@ impl Signals {
         self.descriptor.as_fd()
     }
 
-    /// Not done at the start, so that a short command does not pay for it. A container's runtime signals PID 1 alone.
+    /// Whoever gave us a process group of our own may signal it at any moment, so then the witness comes first.
+    /// Elsewhere it waits for the first sample, and a short command does not pay for it.
+    pub fn start_witness_if_leader(&mut self) {
+        if getpgrp() == getpid() {
+            self.start_witness();
+        }
+    }
+
+    /// To be called last thing before the command is started.
+    pub fn note_launch(&mut self) {
+        if self.witness_was_tried {
+            self.before_launch = sys::pending_signals();
+        }
+    }
+
+    /// None is needed by a command in another group, nor by PID 1, which a container's runtime signals alone.
     pub fn start_witness(&mut self) {
-        if !std::mem::replace(&mut self.witness_was_tried, true) && std::process::id() != 1 {
+        if !std::mem::replace(&mut self.witness_was_tried, true) && !self.to_own_group && std::process::id() != 1 {
             self.witness = Witness::start();
         }
     }
@@ -67,9 +93,11 @@ impl Signals {
     pub fn next(&self) -> Option<siginfo> {
         std::iter::from_fn(|| self.descriptor.read_signal().ok().flatten()).find(|info| {
             // Our own writes raise SIGPIPE and SIGXFSZ, with us as their sender.
-            let is_our_own = info.ssi_pid == std::process::id()
-                || (info.ssi_signo as i32, info.ssi_code) == (libc::SIGXCPU, libc::SI_KERNEL);
-            info.ssi_signo as i32 != libc::SIGCHLD && !is_our_own
+            let is_our_own = || {
+                info.ssi_pid == std::process::id()
+                    || (info.ssi_signo as i32, info.ssi_code) == (libc::SIGXCPU, libc::SI_KERNEL)
+            };
+            info.ssi_signo as i32 != libc::SIGCHLD && !is_our_own()
         })
     }
 
@@ -92,7 +120,10 @@ impl Signals {
         }
         let to_group = answer == Some(true) || (from_terminal && !to_leader_alone);
         let shares_group = || getpgid(Some(Pid::from_raw(child as i32))) == Ok(getpgrp());
-        if !(to_group && shares_group()) {
+        let came_early = self.before_launch.extract_if(.., |early| *early == signal).count() > 0;
+        if self.to_own_group {
+            self.send_to_group(child, signal);
+        } else if came_early || !(to_group && shares_group()) {
             sys::send_signal(child as i32, signal);
         }
         self.stop_requested = is_job_control_stop(signal) || (self.stop_requested && signal != libc::SIGCONT);
@@ -107,16 +138,54 @@ impl Signals {
         })
     }
 
+    fn send_to_group(&self, child: u32, signal: i32) {
+        if let Some(foreground) = self.foreground.as_ref().filter(|_| signal == libc::SIGCONT) {
+            foreground.lend_to(child);
+        }
+        let leader = Pid::from_raw(child as i32);
+        sys::send_signal(-leader.as_raw(), signal);
+        if getpgid(Some(leader)).is_ok_and(|group| group != leader) {
+            sys::send_signal(leader.as_raw(), signal);
+        }
+    }
+
     /// Stops the wrapper if job control has stopped `child`, so that the shell gets its prompt back.
     ///
     /// A SIGSTOP aimed at the command alone, as by a debugger, is not followed: nobody would continue us.
-    pub fn follow_stop(&mut self, child: u32) {
-        if !self.stop_requested {
+    pub fn follow_stop(&mut self, child: u32, outputs: &mut Outputs) {
+        if !self.stop_requested && self.foreground.is_none() {
             return;
         }
-        if let Ok(Some(stopped)) = sys::wait(Some(child), libc::WSTOPPED) {
-            self.stop_requested = false;
+        let Ok(Some(stopped)) = sys::wait(Some(child), libc::WSTOPPED) else { return };
+        // Its last words belong before the shell's prompt.
+        outputs.catch_up();
+        if std::mem::take(&mut self.stop_requested) {
+            self.foreground.iter().for_each(|foreground| _ = foreground.take_back_from(child));
             sys::take_default_action(if is_job_control_stop(stopped.status) { stopped.status } else { libc::SIGTSTP });
+        } else if is_job_control_stop(stopped.status) {
+            self.follow_stop_by_terminal(child, stopped.status);
+        }
+    }
+
+    /// The terminal has stopped the command's own group, and does not know that ours is the same job.
+    fn follow_stop_by_terminal(&mut self, child: u32, signal: i32) {
+        let Some(foreground) = &mut self.foreground else { return };
+        if signal != libc::SIGTSTP {
+            foreground.note_asked_for();
+            if foreground.lend_to(child) {
+                return sys::send_signal(-(child as i32), libc::SIGCONT);
+            }
+        }
+        let had_terminal = foreground.take_back_from(child);
+        if !had_terminal && signal == libc::SIGTSTP {
+            return;
+        }
+        // Our own copy stays pending, and is the one that stops us.
+        let _ = Signal::try_from(signal).map(|signal| nix::sys::signal::kill(Pid::from_raw(0), signal));
+        sys::take_default_action(signal);
+        // PID 1 and a job without a shell cannot be stopped, and Ctrl-Z must not leave their command so for ever.
+        if sys::take_pending(libc::SIGCONT).is_some() || had_terminal {
+            self.send_to_group(child, libc::SIGCONT);
         }
     }
 }

@@ -9,9 +9,12 @@ use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
+use whykilled_observe::kernel::CgroupPaths;
 
 /// No pid is this large.
 const NOT_PENDING: u32 = u32::MAX;
+/// Under a limit of this many processes or fewer, the command may well need the one that a witness would take.
+const FEW_TASKS: u64 = 256;
 
 pub(super) struct Witness {
     pub pid: u32,
@@ -21,6 +24,9 @@ pub(super) struct Witness {
 impl Witness {
     /// It inherits our blocked signals, and ends when we do.
     pub fn start() -> Option<Witness> {
+        if tasks_are_scarce() {
+            return None;
+        }
         let (line, mut far_end) = UnixStream::pair().ok()?;
         line.set_read_timeout(Some(Duration::from_secs(1))).ok()?;
         let pid = sys::fork_helper(c"signal-witness", &[far_end.as_raw_fd()], || {
@@ -41,6 +47,12 @@ impl Witness {
         self.line.write_all(&[signal as u8]).and_then(|()| self.line.read_exact(&mut answer)).ok()?;
         Some(u32::from_ne_bytes(answer) == sender)
     }
+}
+
+fn tasks_are_scarce() -> bool {
+    let for_user = rustix::process::getrlimit(rustix::process::Resource::Nproc).current;
+    let cgroups = CgroupPaths::own().pids.map(|place| place.open_levels()).unwrap_or_default();
+    cgroups.iter().filter_map(|cgroup| cgroup.pid_limit()).chain(for_user).any(|limit| limit <= FEW_TASKS)
 }
 
 impl Drop for Witness {

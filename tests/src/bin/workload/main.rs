@@ -97,6 +97,10 @@ fn main() {
             "segv" => sys::write_to_null(),
             "illegal" => sys::illegal_instruction(),
             "seccomp" => sys::forbid_system_calls(),
+            // Forks until that fails, and prints how many children it got.
+            "fork-all" => println!("{}", sys::fork_until_refused()),
+            // Sends SIGINT to its own process group the moment it can take one, and prints how many arrive.
+            "interrupt-group" => println!("{}", sys::count_own_interrupt()),
             _ => panic!("no such step: {step}"),
         }
     }

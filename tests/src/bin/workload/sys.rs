@@ -98,3 +98,48 @@ pub fn forbid_system_calls() {
         prctl(SET_SECCOMP, filter_mode, &Filter(1, &kill_process) as *const Filter);
     }
 }
+
+/// The children last until this process ends.
+pub fn fork_until_refused() -> usize {
+    let (mut reader, writer) = std::io::pipe().expect("a pipe");
+    for count in 0..100 {
+        match fork() {
+            0 => {
+                drop(writer);
+                let _ = std::io::Read::read(&mut reader, &mut [0]);
+                std::process::exit(0);
+            }
+            ..0 => {
+                std::mem::forget(writer);
+                return count;
+            }
+            _ => {}
+        }
+    }
+    panic!("there is no limit on processes");
+}
+
+/// The count ends at a SIGTERM, which it asks its parent for by sending it one.
+pub fn count_own_interrupt() -> usize {
+    unsafe extern "C" {
+        safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    }
+    const SIGINT: c_int = 2;
+    const SIGTERM: c_int = 15;
+    let mut set: SignalSet = [0; 16];
+    let (mut signal, mut count) = (0, 0);
+    // SAFETY: the set is zeroed, which is the empty set, and both pointers are to live values.
+    unsafe {
+        sigaddset(&mut set, SIGINT);
+        sigaddset(&mut set, SIGTERM);
+        sigprocmask(0, &set, std::ptr::null_mut());
+        kill(0, SIGINT);
+        while sigwait(&set, &mut signal) == 0 && signal == SIGINT {
+            count += 1;
+            if count == 1 {
+                kill(std::os::unix::process::parent_id() as c_int, SIGTERM);
+            }
+        }
+    }
+    count
+}
