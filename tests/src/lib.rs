@@ -3,6 +3,7 @@
 pub mod apiserver;
 pub mod cgroup;
 pub mod crowd;
+pub mod fuse;
 pub mod host;
 pub mod installers;
 pub mod kubelet;

@@ -102,3 +102,10 @@ fn v1_only_a_process_that_sigkill_does_not_end_is_not_waited_for() {
     ran.exits(124).cause("timeout");
     assert!(ran.file("out").contains("did not end after SIGKILL and was left behind"));
 }
+
+#[test]
+fn whykilled_takes_only_one_of_few_tasks() {
+    let cgroup = Cgroup::root().child();
+    cgroup.write("pids.max", "8");
+    assert_eq!(Run::with("").inside(&cgroup).command("$W sleep 1 fork-all").stdout, "6\n");
+}

@@ -4,6 +4,7 @@
 
 mod ceilings;
 mod guard;
+mod hung_mount;
 mod init;
 mod isolation;
 mod library;
