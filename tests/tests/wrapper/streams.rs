@@ -90,6 +90,13 @@ fn output_to_a_file_is_read_back_for_the_report() {
 }
 
 #[test]
+fn our_own_words_in_that_file_are_not_taken_for_the_commands() {
+    let script = "echo the reason; until grep -q ^whykilled: log; do sleep 0.05; done; exit 3";
+    let (log, _) = sh(&format!("$WK --stall-after 200ms -- sh -c '{script}' >log 2>&1; cat log"));
+    assert!(log.contains("exit code 3: the reason"));
+}
+
+#[test]
 fn small_writes_fit_in_the_readers_pipe_as_they_would_without_us() {
     // A parent that waits first and reads later relies on the pipe taking 64 KiB.
     let script = "$WK -- sh -c 'i=0; while [ $i -lt 100 ]; do echo $i; sleep 0.002; i=$((i+1)); done'";

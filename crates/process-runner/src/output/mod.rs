@@ -20,6 +20,7 @@ use sink::{Kind, Sink};
 use crate::cpu_allowance::CpuAllowance;
 use crate::sys;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use std::collections::VecDeque;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::time::{Duration, SystemTime};
 use whykilled_diagnosis::evidence::Output;
@@ -38,6 +39,8 @@ pub(crate) struct Outputs {
     files: Vec<OutputFile>,
     /// Our own words, which wait their turn like any other output.
     ours: Option<Sink>,
+    /// The latest of them, which must not pass for the command's when a file is read back.
+    said: VecDeque<String>,
     /// Learnt before the command runs, when asking a mount still holds up nothing.
     stderr_kind: Option<Kind>,
     went_to_terminal: bool,
@@ -83,6 +86,7 @@ impl Outputs {
     pub fn say(&mut self, words: &str) {
         /// Beyond this nobody is reading.
         const MOST_BACKLOG: usize = 256 * 1024;
+        const MOST_REMEMBERED: usize = 32;
         if words.is_empty() {
             return;
         }
@@ -101,6 +105,12 @@ impl Outputs {
         if ours.backlog().len() < MOST_BACKLOG && ours.send(words.as_bytes()).is_err() {
             ours.set_backlog(&[]);
         }
+        self.said.push_back(words);
+        self.said.drain(..self.said.len().saturating_sub(MOST_REMEMBERED));
+    }
+
+    fn without_our_words(&self, text: String) -> String {
+        self.said.iter().fold(text, |text, words| text.replace(words, ""))
     }
 
     fn look_at(&self, file: &OutputFile, max_bytes: usize) -> Look {
@@ -212,7 +222,11 @@ impl Outputs {
     pub fn evidence(&self, secrets: &KnownSecrets, quick: bool, has_failed: bool) -> Output {
         let max_bytes = if quick { tail::QUICK_BYTES } else { tail::KEPT_BYTES };
         let pipes = self.pipes.iter().map(|pipe| (pipe.spoke_at, pipe.tail.text(max_bytes)));
-        let files = self.files.iter().map(|file| self.look_at(file, max_bytes)).map(|look| (look.modified, look.text));
+        let files = self
+            .files
+            .iter()
+            .map(|file| self.look_at(file, max_bytes))
+            .map(|look| (look.modified, self.without_our_words(look.text)));
         let mut streams: Vec<(Option<SystemTime>, String)> = pipes.chain(files).collect();
         if streams.is_empty() || self.keeps_no_tail {
             return Output { went_to_terminal: self.went_to_terminal, ..Output::default() };
