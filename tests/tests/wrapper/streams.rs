@@ -152,3 +152,11 @@ fn a_gibibyte_on_one_line_takes_bounded_memory() {
     let figures: Vec<u64> = sh(script).0.lines().map(|line| line.parse().unwrap()).collect();
     assert!(figures[0] == 1 << 30 && figures[1] < 24 * 1024 && figures[2] < 100_000, "{figures:?}");
 }
+
+#[test]
+fn a_stall_notice_in_the_output_file_does_not_end_the_silence() {
+    let script = "until [ $(wc -l <log) -ge 3 ]; do sleep 0.05; done";
+    let (log, _) = sh(&format!("$WK --stall-after 200ms --log-format json -- sh -c '{script}' >log 2>&1; cat log"));
+    let third: serde_json::Value = serde_json::from_str(log.lines().nth(2).unwrap()).unwrap();
+    assert!(third["evidence"]["stall"]["quiet_ms"].as_u64() >= Some(800), "{third}");
+}

@@ -69,7 +69,8 @@ impl Outputs {
             Kind::Device => false,
             Kind::File { .. } if files == Files::Piped => true,
             Kind::File { may_hang } => match OutputFile::open(to.first, to.stat.st_size.unsigned_abs(), may_hang) {
-                Some(file) => {
+                Some(mut file) => {
+                    file.is_stderr = to.streams.contains(&libc::STDERR_FILENO);
                     self.files.push(file);
                     return None;
                 }

@@ -23,6 +23,8 @@ pub(super) struct OutputFile {
     /// Its size before the run.
     start: u64,
     may_hang: bool,
+    /// Whether our own words go there too.
+    pub is_stderr: bool,
     reader: RefCell<OnMount<File, Look>>,
     latest: RefCell<Look>,
 }
@@ -31,7 +33,13 @@ impl OutputFile {
     /// `None` if this user may not read it.
     pub fn open(stream: Inherited, start: u64, may_hang: bool) -> Option<OutputFile> {
         let reader = File::open(format!("/proc/self/fd/{}", stream.as_raw_fd())).ok()?;
-        Some(OutputFile { start, may_hang, reader: OnMount::new(reader, may_hang).into(), latest: RefCell::default() })
+        Some(OutputFile {
+            start,
+            may_hang,
+            is_stderr: false,
+            reader: OnMount::new(reader, may_hang).into(),
+            latest: RefCell::default(),
+        })
     }
 
     /// Its size and its last `max_bytes`. If the mount does not answer within `patience`, an earlier look stands in.

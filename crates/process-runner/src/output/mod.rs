@@ -119,8 +119,14 @@ impl Outputs {
 
     /// A number that changes whenever the command prints something that we can see.
     pub fn progress(&self) -> u64 {
-        let files = self.files.iter().map(|file| file.look(0, Duration::ZERO).written_bytes);
-        self.pipes.iter().map(|pipe| pipe.total_bytes).chain(files).chain(self.shift.iter().map(Shift::progress)).sum()
+        let ours = |file: &OutputFile| self.ours.as_ref().filter(|_| file.is_stderr).map_or(0, |ours| ours.taken_bytes);
+        let files = self.files.iter().map(|file| file.look(0, Duration::ZERO).written_bytes.wrapping_sub(ours(file)));
+        self.pipes
+            .iter()
+            .map(|pipe| pipe.total_bytes)
+            .chain(files)
+            .chain(self.shift.iter().map(Shift::progress))
+            .fold(0, u64::wrapping_add)
     }
 
     /// Whether anything has come through the first pipe, which is stdout.

@@ -47,6 +47,8 @@ pub(super) struct Sink {
     /// A terminal opened once more, not to block: `poll` promises it room for only a few bytes.
     reopened: Option<OwnedFd>,
     thread: Option<WritingThread>,
+    /// How much it has taken in all.
+    pub taken_bytes: u64,
     pending: Vec<u8>,
     sent: usize,
     /// Whether the last write that did not fail ran out of room.
@@ -69,7 +71,7 @@ impl Sink {
         let is_master = || rustix::fs::fstat(stream).is_ok_and(|stat| stat.st_rdev == rustix::fs::makedev(5, 2));
         let reopened = (kind == Kind::Terminal && !is_master()).then(reopen).flatten();
         let thread = (kind == Kind::File { may_hang: true }).then(WritingThread::start).flatten();
-        Sink { stream, kind, reopened, thread, pending: Vec::new(), sent: 0, was_full: false }
+        Sink { stream, kind, reopened, thread, taken_bytes: 0, pending: Vec::new(), sent: 0, was_full: false }
     }
 
     fn descriptor(&self) -> BorrowedFd<'_> {
@@ -145,7 +147,7 @@ impl Sink {
         while written < bytes.len() {
             match self.write_once(&bytes[written..]) {
                 Ok(0) | Err(Errno::EAGAIN | Errno::EINTR) => break,
-                Ok(length) => written += length,
+                Ok(length) => (written, self.taken_bytes) = (written + length, self.taken_bytes + length as u64),
                 Err(errno) => return (written, Err(errno)),
             }
         }
