@@ -1,7 +1,11 @@
 //! Under an interactive shell on a real pseudo-terminal.
 
+use nix::fcntl::OFlag;
+use nix::pty::{posix_openpt, ptsname_r, unlockpt};
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use whykilled_tests::{wait_until, whykilled, workload};
@@ -23,9 +27,15 @@ impl Terminal {
 
     /// The terminal is nobody's until `script` takes it.
     fn running(script: &str) -> Terminal {
-        let pty = nix::pty::openpty(None, None).unwrap();
+        // `openpty` would leak both sides to the commands of other tests.
+        let mut read_and_write = File::options();
+        read_and_write.read(true).write(true).custom_flags(libc::O_NOCTTY);
+        let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
+        unlockpt(&master).unwrap();
+        let slave_path = ptsname_r(&master).unwrap();
+        let keyboard = File::from(OwnedFd::from(master));
         let directory = tempfile::tempdir().unwrap();
-        let slave = || pty.slave.try_clone().unwrap();
+        let slave = || read_and_write.open(&slave_path).unwrap();
         let mut shell = Command::new("sh");
         shell.args(["-c", script]).current_dir(&directory).env_clear();
         shell.envs([
@@ -36,14 +46,14 @@ impl Terminal {
         ]);
         let shell = shell.stdin(slave()).stdout(slave()).stderr(slave()).spawn().unwrap();
         let screen = Arc::new(Mutex::new(String::new()));
-        let (mut display, shared) = (File::from(pty.master.try_clone().unwrap()), screen.clone());
+        let (mut display, shared) = (keyboard.try_clone().unwrap(), screen.clone());
         std::thread::spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(length @ 1..) = display.read(&mut chunk) {
                 shared.lock().unwrap().push_str(&String::from_utf8_lossy(&chunk[..length]));
             }
         });
-        Terminal { keyboard: pty.master.into(), screen, shell, directory }
+        Terminal { keyboard, screen, shell, directory }
     }
 
     fn report(&self) -> serde_json::Value {
