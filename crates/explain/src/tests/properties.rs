@@ -2,12 +2,16 @@
 
 use super::forms::{PASTINGS, SAMPLES};
 use super::{check, explain, fixture, seeded, try_explain};
+use crate::Refusal;
 use crate::format::json_stream::{Fed, JsonStream};
 use crate::prefix::without_prefix;
 use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 use whykilled_diagnosis::evidence::OomRecord;
-use whykilled_diagnosis::{Confidence, evidence_of};
+use whykilled_diagnosis::{Confidence, Report, evidence_of};
 use whykilled_k8s::place_of_kill;
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -22,33 +26,97 @@ fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+/// Each sample, with the length below which a cut leaves too little to go by, and that from which it leaves enough.
+const CUTS: &[(&str, usize, usize)] = &[
+    ("pods/crash-loop.json", 160, 192),
+    ("pods/list.yaml", 136, 204),
+    ("pods/crash-loop.kyaml", 253, 2668),
+    ("pods/crash-loop.describe.txt", 60, 75),
+    ("pods/liveness-137.describe.txt", 60, 72),
+    ("pods/liveness-137.events.yaml", 608, 640),
+    ("pods/liveness-137.events.txt", 116, 120),
+    ("docker/oom-killed.json", 440, 484),
+    ("linux-6.12/group-kill/kmsg", 4, 35),
+    ("logs/systemd-oomd.txt", 12, 15),
+    ("logs/earlyoom.txt", 429, 432),
+    ("logs/operator.jsonl", 120, 402),
+    ("logs/compiler-killed.txt", 51, 52),
+];
+
+/// Where, how many bytes go, and what takes their place.
+type Edits = Vec<(Index, usize, String)>;
+
+fn any_edits() -> impl Strategy<Value = Edits> {
+    prop::collection::vec((any::<Index>(), 0..40usize, r#"[\]\[{}",:&*|\n\r\t\x1b\\ é-]{0,4}|9{30}|.{0,3}"#), 1..6)
+}
+
+fn damaged(sample: &str, edits: Edits) -> Vec<u8> {
+    let mut bytes = fixture(sample).into_bytes();
+    for (place, length, insert) in edits {
+        let start = place.index(bytes.len() + 1);
+        bytes.splice(start..bytes.len().min(start + length), insert.bytes());
+    }
+    bytes
+}
+
+fn has_control_character(text: &str) -> bool {
+    text.contains(|character: char| character.is_control() && !"\n\t".contains(character))
+}
+
+/// Whether one case can still be read depends on what its damage hit, so the outcome is asserted of each format.
+#[test]
+fn every_format_is_still_answered_after_most_light_damage() {
+    const CASES: usize = 24;
+    assert!(CUTS.iter().map(|(sample, ..)| sample).eq(SAMPLES));
+    let mut runner = TestRunner::new(seeded(1));
+    for sample in SAMPLES {
+        let mut answered = 0;
+        for _ in 0..CASES {
+            let bytes = damaged(sample, any_edits().new_tree(&mut runner).unwrap().current());
+            let outcome = try_explain(&[&bytes]);
+            answered += usize::from(outcome.as_ref().is_ok_and(|reports| !reports.is_empty()));
+            let said = outcome
+                .map_or_else(|refusal| refusal.to_string(), |reports| reports.iter().map(Report::to_string).collect());
+            assert!(!has_control_character(&said), "{sample}: {said:?}");
+        }
+        assert!(answered > CASES / 2, "{sample}: {answered} of {CASES}");
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn a_cut_anywhere_confirms_no_other_cause(sample in prop::sample::select(SAMPLES), share in 0.0..1.0f64) {
+    fn a_cut_after_the_opening_is_answered_and_confirms_no_other_cause(
+        (sample, _, answered_from) in prop::sample::select(CUTS),
+        place in any::<Index>(),
+    ) {
         let text = fixture(sample);
         let whole = explain(&[&text]);
-        let cut = &text.as_bytes()[..(text.len() as f64 * share) as usize];
-        for report in try_explain(&[cut]).unwrap_or_default() {
+        let length = answered_from + place.index(text.len() - answered_from);
+        let reports = try_explain(&[&text.as_bytes()[..length]]).map_err(|refusal| refusal.to_string());
+        prop_assert!(reports.as_ref().is_ok_and(|reports| !reports.is_empty()), "{length} bytes: {reports:?}");
+        for report in reports.unwrap() {
             let is_claim = report.confidence() == Confidence::Confirmed;
-            prop_assert!(!is_claim || whole.iter().any(|known| known.cause() == report.cause()), "{} bytes: {report}", cut.len());
+            prop_assert!(!is_claim || whole.iter().any(|known| known.cause() == report.cause()), "{length} bytes: {report}");
         }
     }
 
     #[test]
-    fn damage_gives_a_report_or_a_refusal_and_no_control_character(
-        sample in prop::sample::select(SAMPLES),
-        edits in prop::collection::vec((0.0..1.0f64, 0..40usize, r#"[\]\[{}",:&*|\n\r\t\x1b\\ é-]{0,4}|9{30}|.{0,3}"#), 1..6),
-    ) {
-        let mut bytes = fixture(sample).into_bytes();
-        for (share, length, insert) in edits {
-            let start = (bytes.len() as f64 * share) as usize;
-            bytes.splice(start..bytes.len().min(start + length), insert.bytes());
-        }
-        for report in try_explain(&[&bytes]).unwrap_or_default() {
-            prop_assert!(!report.to_string().contains(|character: char| character.is_control() && !"\n\t".contains(character)));
-        }
+    fn a_cut_within_the_opening_is_refused((sample, refused_below, _) in prop::sample::select(CUTS), place in any::<Index>()) {
+        let length = place.index(refused_below);
+        let refusal = try_explain(&[&fixture(sample).as_bytes()[..length]]).err();
+        prop_assert!(refusal.as_ref().is_some_and(Refusal::needs_list_of_inputs), "{length} bytes: {refusal:?}");
+    }
+
+    #[test]
+    fn damaged_text_in_a_message_is_reported_with_no_control_character(sample in prop::sample::select(SAMPLES), edits in any_edits()) {
+        let message = String::from_utf8_lossy(&damaged(sample, edits)).into_owned();
+        let ended = json!({"terminated": {"exitCode": 3, "reason": "Error", "message": message}});
+        let reports = explain(&[&json!({"containerStatuses": [{"name": "app", "state": ended}]}).to_string()]);
+        prop_assert_eq!(reports.len(), 1);
+        prop_assert_eq!(reports[0].exit().and_then(|exit| exit.code()), Some(3));
+        prop_assert!(!has_control_character(&reports[0].to_string()));
     }
 
     #[test]
