@@ -73,3 +73,28 @@ true"#;
         run.command(&format!("node --test --test-reporter={reporter} a.test.js")).cause("program_error");
     }
 }
+
+#[test]
+fn beside_a_passing_test_of_that_name_only_a_real_error_is_a_limit() {
+    for (name, body, cause) in [
+        ("ENOSPC", "fs.writeFileSync('/dev/full', 'a')", "disk_full"),
+        (
+            "EMFILE",
+            "const all = []; try { for (;;) all.push(fs.openSync('/dev/null')) } finally { all.forEach(fd => fs.closeSync(fd)) }",
+            "open_file_limit",
+        ),
+        ("JavaScript heap out of memory", "for (const all = [];;) all.push({})", "heap_limit"),
+    ] {
+        for (body, cause) in [("require('node:assert').equal(1, 2)", "program_error"), (body, cause)] {
+            let tests = format!(
+                "const {{ test }} = require('node:test'), fs = require('node:fs');\n\
+                 test('retries after {name}', () => {{}});\ntest('other', () => {{ {body} }});\n"
+            );
+            for reporter in ["tap", "spec"] {
+                let run = Run::with("").node_project("true").file("a.test.js", &tests);
+                let run = run.after("ulimit -n 256; export NODE_OPTIONS=--max-old-space-size=32");
+                run.command(&format!("node --test --test-reporter={reporter} a.test.js")).cause(cause);
+            }
+        }
+    }
+}

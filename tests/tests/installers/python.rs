@@ -92,3 +92,24 @@ END
 true"#;
     Run::with("").after(tests).command("python3 -m unittest -v test_limits").cause("program_error");
 }
+
+#[test]
+fn beside_a_passing_test_of_that_name_only_a_real_error_is_a_limit() {
+    for (name, body, cause) in [
+        ("ENOSPC", "os.write(os.open('/dev/full', os.O_WRONLY), b'a')", "disk_full"),
+        (
+            "EMFILE",
+            "with ExitStack() as all: [all.enter_context(open('/dev/null')) for _ in range(300)]",
+            "open_file_limit",
+        ),
+    ] {
+        for (body, cause) in [("self.assertEqual(1, 2)", "program_error"), (body, cause)] {
+            let tests = format!(
+                "import os, unittest\nfrom contextlib import ExitStack\nclass Limits(unittest.TestCase):\n  \
+                 def test_other(self):\n    {body}\n  def test_retries_after_{name}(self):\n    'retries after {name}'\n"
+            );
+            let run = Run::with("").file("test_limits.py", tests).after("ulimit -n 256");
+            run.command("python3 -m unittest -v test_limits").cause(cause);
+        }
+    }
+}

@@ -118,3 +118,14 @@ fn whykilled_takes_only_one_of_few_processes() {
         done");
     assert_eq!(counts, "7\n6\n6\n");
 }
+
+#[test]
+fn explain_refuses_a_dense_pod_within_twenty_times_its_size() {
+    for mebibytes in [8, 30] {
+        let extra = r#"{"a":0},"#.repeat(mebibytes << 17);
+        let pod = format!(r#"{{"kind":"Pod","status":{{"phase":"Failed","reason":"Evicted"}},"extra":[{extra}0]}}"#);
+        let ran = Run::with("").file("pod.json", pod).script("ulimit -v 1048576; exec $WK explain pod.json");
+        assert!(ran.exits(2).stderr.contains("too many values for its size"));
+        assert!(ran.mib("/memory/largest_process_peak_bytes") <= 20 * mebibytes as u64);
+    }
+}
