@@ -1,6 +1,6 @@
 //! Requests and limits for a container, from the reports of its runs.
 
-use crate::case::trend::growth;
+use crate::case::Case;
 use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Ending, Sample};
 use crate::report::Report;
@@ -102,7 +102,7 @@ pub fn recommend(reports: &[Report]) -> Option<Sizing> {
             (with_room(peak), format!("peak {}, and no run finished, so this is a lower bound", size(peak)))
         }
     };
-    let limit = limit.max(LEAST_LIMIT);
+    let (limit, reasoning) = with_mapped_files(&measured, limit.max(LEAST_LIMIT), reasoning);
     if whole.is_none() {
         notes.push(
             "No run finished, so it may need much more. Measure a whole run under a generous limit, then size again."
@@ -127,8 +127,19 @@ pub fn recommend(reports: &[Report]) -> Option<Sizing> {
     Some(Sizing { subject: None, runs: measured.len(), memory, cpu: cpu_size(&measured), notes })
 }
 
+/// Mapped files that are in use can be reclaimed, but under a limit with no room for them they are read over and over.
+fn with_mapped_files(reports: &[&Report], limit: u64, reasoning: String) -> (u64, String) {
+    let Some(peak) = reports.iter().filter_map(|report| report.evidence.memory.with_mapped_peak_bytes).max() else {
+        return (limit, reasoning);
+    };
+    let wanted = round_up(peak.saturating_add(peak / 5));
+    let room =
+        if wanted > limit { "so the limit is raised to that plus a fifth" } else { "which the limit has room for" };
+    (limit.max(wanted), format!("{reasoning}; with the mapped files in use it took {}, {room}", size(peak)))
+}
+
 fn still_growing(report: &Report) -> Option<String> {
-    let rise = growth(&report.evidence.memory.timeline)?;
+    let rise = Case::new(&report.evidence).possible_leak()?;
     let moment = if report.evidence.ending == Ending::Running { "so far" } else { "before the end" };
     Some(format!(
         "Memory never levelled off {moment} (+{} in {}). A longer run may need more, and no limit is enough for a leak.",
@@ -194,7 +205,7 @@ impl Sizing {
             self.cpu.as_ref().map(|cpu| format!("    cpu: \"{}\"\n", cores(pick(cpu)))).unwrap_or_default()
         };
         let mut yaml = self.subject.as_ref().map(|subject| format!("# {subject}\n")).unwrap_or_default();
-        yaml += &format!("# memory: {}\n", self.memory.reasoning);
+        yaml += &crate::render::wrapped(&format!("memory: {}", self.memory.reasoning), "# ");
         yaml.extend(self.cpu.as_ref().map(|cpu| format!("# cpu: {}\n", cpu.reasoning)));
         yaml.extend(self.notes.iter().map(|note| crate::render::wrapped(note, "# ")));
         yaml + &format!(

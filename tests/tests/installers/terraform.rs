@@ -126,3 +126,12 @@ fn a_provider_over_its_limit_under_the_shim_is_explained_in_the_state_dir() {
     let ran = run.after(&shim).command("env WHYKILLED_ENFORCE=guard WHYKILLED_MEMORY=100Mi tofu validate");
     assert_eq!(explained(ran.exits(1)).last().unwrap()["cause"], "memory_guard");
 }
+
+#[test]
+fn a_plan_with_changes_exits_2_and_is_no_failure() {
+    let run =
+        Run::with("").terraform_project("random", ".", "").file("main.tf", "resource \"terraform_data\" \"a\" {}");
+    let ran = run.command("tofu plan -detailed-exitcode");
+    assert!(ran.exits(2).cause("ok").stderr.is_empty() && ran.stdout.contains("1 to add"));
+    assert!(ran.report["summary"].as_str().unwrap().ends_with("there are changes"));
+}

@@ -7,6 +7,7 @@ mod endings;
 mod hangs;
 mod limits;
 mod log;
+mod noise;
 mod reports;
 mod shim;
 mod signal_group;

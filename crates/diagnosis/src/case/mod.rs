@@ -1,11 +1,14 @@
 //! Evidence, with the figures and names that the rules and the renderers share worked out once.
 
+mod leak;
+mod plan;
 pub mod trend;
 
 use crate::codes::{PeakSource, Scope};
 use crate::evidence::{Evidence, MemoryCgroup, Process, Rlimits};
 use crate::linux::is_crash_signal;
 use crate::signs::{Meaning, Shown};
+use crate::text::CommandLine;
 use crate::tools::{Phase, Tool};
 
 /// A descendant that died longer than this before the end does not explain the end.
@@ -65,16 +68,24 @@ impl<'a> Case<'a> {
         Some((cpu.throttled_periods? as f64 / periods as f64).min(1.0))
     }
 
+    fn has_launcher(&self) -> bool {
+        self.evidence.command.program().is_some_and(|program| LAUNCHERS.contains(&program))
+    }
+
+    /// The command, or what it replaced itself with if it was only a launcher.
+    fn launched(&self) -> &'a CommandLine {
+        let own = self.evidence.root().map(|root| &root.command);
+        own.filter(|command| self.has_launcher() && !command.is_empty()).unwrap_or(&self.evidence.command)
+    }
+
     /// What to call the whole run: `pip`, or a container's name.
     pub fn name(&self) -> String {
         let evidence = self.evidence;
-        let is_launcher = evidence.command.program().is_some_and(|program| LAUNCHERS.contains(&program));
-        let launched = evidence.root().map(|root| &root.command).filter(|command| is_launcher && !command.is_empty());
-        let command = launched.unwrap_or(&evidence.command);
+        let command = self.launched();
         let tool = Tool::run_by(command).filter(|tool| tool.names_itself()).map(|tool| tool.name);
         let own_name = evidence.root().map(|root| root.name.as_str());
         // A program that dies between two samples leaves only its name, beside the launcher's arguments.
-        let is_unseen = is_launcher && *command == evidence.command;
+        let is_unseen = self.has_launcher() && *command == evidence.command;
         let program = tool.or(own_name.filter(|_| is_unseen)).or(command.program()).or(own_name);
         evidence.subject.as_deref().or(program).unwrap_or("the process").to_owned()
     }
@@ -102,10 +113,15 @@ impl<'a> Case<'a> {
         (passed_on || (seen.is_some() && self.failed_by_itself())).then_some(seen)
     }
 
+    /// Whether it ended badly, by its own program's idea of its exit code.
+    pub fn failed(&self) -> bool {
+        self.evidence.failed() && !self.is_plan_with_changes()
+    }
+
     /// Whether it failed of its own accord. After a signal from outside, what it printed earlier is no cause.
     pub fn failed_by_itself(&self) -> bool {
         let evidence = self.evidence;
-        evidence.failed() && evidence.stop.is_none() && evidence.exit_signal.is_none_or(is_crash_signal)
+        self.failed() && evidence.stop.is_none() && evidence.exit_signal.is_none_or(is_crash_signal)
     }
 
     /// The signs in its output that bear on its end, the latest first. A run that did not fail by itself has none.

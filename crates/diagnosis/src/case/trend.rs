@@ -7,6 +7,7 @@ use crate::units::MIB;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Rise {
     pub bytes: u64,
+    pub from_ms: u64,
     pub millis: u64,
 }
 
@@ -19,7 +20,11 @@ impl Rise {
 /// The climb that led to the peak: from the last time that memory was below half of it.
 pub(crate) fn ramp(timeline: &[Sample]) -> Option<Rise> {
     let [foot, peak] = ends_of_ramp(timeline)?.map(|index| &timeline[index]);
-    let rise = Rise { bytes: peak.bytes.saturating_sub(foot.bytes), millis: peak.at_ms.saturating_sub(foot.at_ms) };
+    let rise = Rise {
+        bytes: peak.bytes.saturating_sub(foot.bytes),
+        from_ms: foot.at_ms,
+        millis: peak.at_ms.saturating_sub(foot.at_ms),
+    };
     (rise.bytes >= 8 * MIB).then_some(rise)
 }
 
@@ -39,7 +44,7 @@ pub(crate) fn is_climbing(timeline: &[Sample]) -> bool {
 /// The rise over the last three quarters of a run, if each quarter ended clearly above the one before.
 ///
 /// The first quarter is left out because every program grows while it starts.
-pub(crate) fn growth(timeline: &[Sample]) -> Option<Rise> {
+pub(super) fn growth(timeline: &[Sample]) -> Option<Rise> {
     let (first, last) = (timeline.first()?, timeline.iter().rev().find(|sample| sample.bytes > 0)?);
     let quarter = last.at_ms.saturating_sub(first.at_ms) / 4;
     let highest_by = |quarters: u64| {
@@ -47,7 +52,7 @@ pub(crate) fn growth(timeline: &[Sample]) -> Option<Rise> {
         timeline.iter().take_while(|sample| sample.at_ms <= end).map(|sample| sample.bytes).max().unwrap_or(0)
     };
     let levels = [1, 2, 3, 4].map(highest_by);
-    let rise = Rise { bytes: levels[3] - levels[0], millis: quarter * 3 };
+    let rise = Rise { bytes: levels[3] - levels[0], from_ms: first.at_ms + quarter, millis: quarter * 3 };
     let steady = levels.windows(2).all(|pair| pair[1] - pair[0] >= rise.bytes / 8);
     (steady && rise.millis >= 1000 && rise.bytes >= (levels[3] / 10).max(8 * MIB)).then_some(rise)
 }

@@ -300,6 +300,7 @@ impl Source {
             "--isolate" => "Supervisor::isolate",
             "--guard" => "Supervisor::guard",
             "--timeout" => "Supervisor::timeout",
+            "--capture always" => "Supervisor::capture(Capture::Always)",
             "--enforce guard" => "Enforce::Guard",
             _ => flag,
         }

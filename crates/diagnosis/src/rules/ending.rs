@@ -25,6 +25,11 @@ pub(super) fn without_failure(case: &Case<'_>) -> Verdict {
         Ending::Ended if case.evidence.exit_code == Some(0) => {
             Verdict::new(Cause::OK, Confidence::Confirmed, format!("{name} finished with exit code 0"))
         }
+        Ending::Ended if case.is_plan_with_changes() => Verdict::new(
+            Cause::OK,
+            Confidence::Confirmed,
+            format!("{name} finished with exit code 2, which under -detailed-exitcode means that there are changes"),
+        ),
         Ending::Running => Verdict::new(Cause::OK, Confidence::Confirmed, format!("{name} is running")),
         Ending::CutOff => cut_off(case),
         _ => Verdict::new(Cause::UNKNOWN, Confidence::Unknown, format!("how {name} ended was not seen"))
@@ -96,5 +101,6 @@ pub(super) fn own_failure(case: &Case<'_>) -> Verdict {
         );
     }
     let no_kill = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total == 0);
-    verdict.because_of(no_kill.then(|| "it exited by itself: no OOM kill, and no sign that a limit was hit".to_owned()))
+    let no_limit = if evidence.output.went_to_terminal { "" } else { ", and no sign that a limit was hit" };
+    verdict.because_of(no_kill.then(|| format!("it exited by itself: no OOM kill{no_limit}")))
 }

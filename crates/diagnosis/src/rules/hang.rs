@@ -3,8 +3,10 @@
 use super::Verdict;
 use crate::case::Case;
 use crate::codes::{Cause, Confidence};
-use crate::evidence::{Activity, Stall, Wait};
+use crate::evidence::{Activity, NamedProcess, Stall, Wait};
+use crate::tools::is_build_daemon;
 use crate::units::{duration, percent};
+use std::net::SocketAddr;
 
 /// Below this share of a core, a process is waiting rather than working.
 const IDLE_CORES: f64 = 0.05;
@@ -17,9 +19,7 @@ const WAITS: &[(Wait, &str, Option<&str>)] = &[
     (Wait::Terminal, "is waiting for input from the terminal", Some(
         "It is probably showing a prompt. Turn prompts off: PIP_NO_INPUT=1, GIT_TERMINAL_PROMPT=0, -input=false.")),
     (Wait::FileLock, "is waiting for a file lock", Some("Another process holds the lock: `lslocks` shows which.")),
-    (Wait::Socket, "is waiting on a socket", Some(
-        "Check that the other end answers: a proxy, a registry or an agent. If it is D-Bus, it is probably a locked \
-         keyring: set PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring.")),
+    (Wait::Socket, "is waiting on a socket", Some("Check that the other end answers: a proxy, a registry or an agent.")),
     (Wait::PipeWrite, "is waiting to write to a full pipe", Some("Whatever should read its output is not reading.")),
     (Wait::Sleep, "is sleeping on a timer", None),
     (Wait::PipeRead, "is waiting to read from a pipe", None),
@@ -28,6 +28,15 @@ const WAITS: &[(Wait, &str, Option<&str>)] = &[
     (Wait::Unknown, "is idle", None),
     (Wait::Child, "is waiting for a child", None),
 ];
+
+const KEYRING: &str = "If the other end is D-Bus, it is probably a locked keyring: set \
+    PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring.";
+
+/// The target of a TCP connection is its peer's address. A socket that could not be looked up has no target.
+fn waits_on_local_socket(activity: &Activity) -> bool {
+    activity.wait == Wait::Socket
+        && activity.target.as_ref().is_some_and(|target| target.parse::<SocketAddr>().is_err())
+}
 
 fn quiet_for(stall: &Stall) -> String {
     stall.quiet_ms.map(|quiet| format!(", with no output for {}", duration(quiet))).unwrap_or_default()
@@ -76,17 +85,24 @@ pub(super) fn stalled(case: &Case<'_>) -> Option<Verdict> {
     })?;
     let target = activity.target.as_ref().map(|target| format!(" ({target})")).unwrap_or_default();
     let summary = format!("{} (pid {}) {doing}{target}{}", activity.name, activity.pid, quiet_for(stall));
+    let advice = advice.iter().copied().chain(waits_on_local_socket(activity).then_some(KEYRING));
     Some(Verdict::new(Cause::STALLED, Confidence::Confirmed, summary).advise_all(advice.map(str::to_owned)))
 }
 
 pub(super) fn leaked_processes(case: &Case<'_>) -> Option<Verdict> {
     let leftovers = &case.evidence.leftovers;
-    let count = Some(leftovers.running_count).filter(|count| *count > 0)?;
-    let names: Vec<String> =
-        leftovers.running.iter().map(|process| format!("{} (pid {})", process.name, process.pid)).collect();
-    let more = if names.len() < count as usize { " and others" } else { "" };
+    let is_meant_to_stay = |left: &&NamedProcess| {
+        let command = case.evidence.process(left.pid).map(|process| process.command.clone());
+        // One that outlived our own stop of the whole tree is news, whatever it is.
+        case.evidence.stop.is_none() && is_build_daemon(&left.name, &command.unwrap_or_default())
+    };
+    let (daemons, leaked): (Vec<&NamedProcess>, Vec<_>) = leftovers.running.iter().partition(is_meant_to_stay);
+    let count = Some((leftovers.running_count as usize).saturating_sub(daemons.len())).filter(|count| *count > 0)?;
+    let names: Vec<String> = leaked.iter().map(|process| format!("{} (pid {})", process.name, process.pid)).collect();
+    let more = if (1..count).contains(&names.len()) { " and others" } else { "" };
+    let colon = if names.is_empty() { "" } else { ": " };
     let processes = if count == 1 { "process" } else { "processes" };
-    let summary = format!("{} left {count} {processes} running: {}{more}", case.name(), names.join(", "));
+    let summary = format!("{} left {count} {processes} running{colon}{}{more}", case.name(), names.join(", "));
     Some(Verdict::new(Cause::LEAKED_PROCESSES, Confidence::Confirmed, summary))
 }
 

@@ -15,6 +15,7 @@ mod start;
 mod stop;
 mod strain;
 mod table;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod told;
@@ -43,7 +44,7 @@ pub fn diagnose(evidence: &Evidence) -> Report {
         // The rules for pods weigh a kernel record themselves.
         others.retain(|other| other.cause != account.cause && other.cause != Cause::OOM_KILL);
         account
-    } else if !evidence.failed() && !stopped {
+    } else if !case.failed() && !stopped {
         ending::without_failure(&case).given_by("ending::without_failure")
     } else if others.is_empty() {
         let own_failure = || ending::own_failure(&case).given_by("ending::own_failure");
@@ -52,7 +53,7 @@ pub fn diagnose(evidence: &Evidence) -> Report {
         others.remove(0)
     };
     let verdict = log::no_surer_than_text(&case, pod::with_circumstances(&case, verdict));
-    let verdict = watch::with_survivor(&case, verdict);
+    let verdict = terminal::with_unseen_output(&case, watch::with_survivor(&case, verdict));
     if verdict.cause == Cause::OOM_KILL && evidence.exit_signal != Some(linux::SIGKILL) {
         others.extend(SIGNAL_TO_ROOT.apply(&case));
     }

@@ -3,7 +3,6 @@
 use super::Verdict;
 use super::memory_advice::{limit_setting, use_the_guard};
 use crate::case::Case;
-use crate::case::trend::growth;
 use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::{Ending, MountRole};
 use crate::units::{MIB, cores, duration, next_limit, percent, quantity, size};
@@ -122,7 +121,7 @@ pub(super) fn memory_growth(case: &Case<'_>) -> Option<Verdict> {
     let running = evidence.ending == Ending::Running;
     // A short job that loads its data and ends grows all its life, and that is no leak.
     let least_ms = if running { 5000 } else { 45_000 };
-    let rise = growth(&evidence.memory.timeline).filter(|rise| rise.millis >= least_ms)?;
+    let rise = case.possible_leak().filter(|rise| rise.millis >= least_ms)?;
     let left = case.used_of_limit().filter(|_| running).map(|(used, limit)| {
         let seconds = limit.saturating_sub(used) as f64 / rise.bytes_per_second();
         format!(

@@ -126,6 +126,52 @@ fn a_kill_in_a_shared_cgroup_is_not_confirmed_if_more_was_freed_than_the_run_cou
     }
 }
 
+#[test]
+fn a_limit_leaves_room_for_the_mapped_files_in_use() {
+    let sized = |with_mapped: Option<u64>| {
+        let memory =
+            json!({"sampled_peak_bytes": 40 << 20, "with_mapped_peak_bytes": with_mapped.map(|mib| mib << 20)});
+        let evidence = json!({"ending": "ended", "exit_code": 0, "memory": memory});
+        let memory = sizing::recommend(&[diagnose(&serde_json::from_value(evidence).unwrap())]).unwrap().memory;
+        (memory.limit_bytes >> 20, memory.reasoning)
+    };
+    let usual = "peak 40 MiB over 1 run, without page cache; the limit adds about a third";
+    let with_files = format!("{usual}; with the mapped files in use it took");
+    assert_eq!(sized(None), (56, usual.to_owned()));
+    assert_eq!(sized(Some(42)), (56, format!("{with_files} 42 MiB, which the limit has room for")));
+    assert_eq!(sized(Some(100)), (120, format!("{with_files} 100 MiB, so the limit is raised to that plus a fifth")));
+}
+
+#[test]
+fn output_on_a_terminal_leaves_a_limit_open_after_an_error_or_an_abort() {
+    for (source, code, signal, cause, option) in [
+        ("run", Some(1), None, Cause::PROGRAM_ERROR, Some("`--capture always`")),
+        ("run", None, Some(6), Cause::CRASH, Some("`--capture always`")),
+        ("run", Some(134), None, Cause::PROGRAM_ERROR, Some("`--capture always`")),
+        ("library", Some(1), None, Cause::PROGRAM_ERROR, Some("`Supervisor::capture(Capture::Always)`")),
+        ("run", None, Some(11), Cause::CRASH, None),
+        ("run", Some(0), None, Cause::OK, None),
+    ] {
+        let judged = |went_to_terminal: bool| {
+            let evidence = json!({
+                "source": source, "command": ["node"], "pid": 7, "ending": "ended", "exit_code": code,
+                "exit_signal": signal, "oom_kills": {}, "output": {"went_to_terminal": went_to_terminal},
+            });
+            diagnose(&serde_json::from_value(evidence).unwrap())
+        };
+        let (seen, unseen) = (judged(false), judged(true));
+        assert_eq!((&seen.cause, seen.confidence, &unseen.cause), (&cause, Confidence::Confirmed, &cause));
+        let text = unseen.to_string();
+        match option {
+            Some(option) => {
+                assert!(text.contains("was not seen, so a limit is not ruled out") && text.contains(option), "{text}");
+                assert!(unseen.confidence == Confidence::Likely && !text.contains("no sign"), "{text}");
+            }
+            None => assert_eq!(text, seen.to_string()),
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, ..crate::testing::seeded() })]
 

@@ -1,9 +1,11 @@
 //! Knowledge of installers, runtimes and compilers, kept as data.
 
+mod building;
 mod catalog;
 mod runtime;
 mod settings;
 
+pub(crate) use building::{is_build_daemon, is_build_program};
 pub(crate) use runtime::Runtime;
 
 use crate::text::{CommandLine, file_name};
@@ -82,6 +84,11 @@ impl Tool {
     /// Whether `name` is what users call the program, rather than a family such as "compiler".
     pub fn names_itself(&self) -> bool {
         !matches!(self.kind, Kind::Provider | Kind::Compiler | Kind::Family)
+    }
+
+    /// Whether it is `node` or `java` itself, which says nothing of the work that it does.
+    pub fn is_bare_runtime(&self) -> bool {
+        self.runtime.is_some_and(|runtime| runtime.is_process(self.name))
     }
 
     /// The phase that a line of output marks.

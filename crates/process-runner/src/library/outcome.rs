@@ -29,7 +29,8 @@ impl Outcome {
 
     /// Whether it exited with code 0, and not because whykilled had told it to stop.
     pub fn success(&self) -> bool {
-        *self.report().cause() == Cause::OK
+        // A Terraform plan with changes is `ok` too, with code 2.
+        *self.report().cause() == Cause::OK && self.report().exit().is_some_and(|exit| exit.code() == Some(0))
     }
 
     /// The command's own status. There is none if it never started, if it outlived SIGKILL, or if something
