@@ -101,6 +101,28 @@ impl Cgroup {
     }
 }
 
+/// Swap on a RAM disk, for as long as this lives.
+pub struct Swap;
+
+impl Swap {
+    /// Turns it on.
+    pub fn on() -> Swap {
+        Swap::run("mkswap -q /dev/ram0 && swapon /dev/ram0");
+        Swap
+    }
+
+    fn run(script: &str) {
+        assert!(crate::is_guest(), "only the lab's guest may have its swap changed");
+        assert!(std::process::Command::new("sh").args(["-c", script]).status().expect("sh starts").success());
+    }
+}
+
+impl Drop for Swap {
+    fn drop(&mut self) {
+        Swap::run("swapoff /dev/ram0");
+    }
+}
+
 fn below(directory: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()

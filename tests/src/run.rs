@@ -72,6 +72,12 @@ impl Run {
         self.through(&format!("unshare --mount sh -ec '{commands}; exec \"$@\"' sh"))
     }
 
+    /// Sees its own cgroup as the root of version 2, as a container does.
+    #[must_use]
+    pub fn in_own_cgroup_view(self) -> Run {
+        self.with_mounts("umount /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup").through("unshare --cgroup")
+    }
+
     /// Runs as a user with no privilege, who cannot read the kernel log. The test must be root.
     #[must_use]
     pub fn unprivileged(mut self) -> Run {
@@ -122,6 +128,7 @@ impl Run {
         shell.args(["-c", &script]).env("W", workload()).env("WK", whykilled()).current_dir(&self.directory);
         // The tests themselves may run in a pod or in GitHub Actions.
         shell.env("WHYKILLED_TERMINATION_LOG", "/dev/null").env_remove("GITHUB_ACTIONS");
+        shell.envs(crate::next_trace());
         let mut child =
             shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("sh starts");
         let save = |mut stream: Box<dyn std::io::Read + Send>, name: &str| {

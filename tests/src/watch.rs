@@ -69,7 +69,9 @@ impl Scene {
 
     /// The same, through a program that ends by running it.
     pub fn watch_through(&self, launcher: &str, options: &str) -> Sidecar<'_> {
-        let script = self.start(&format!("exec {launcher} \"$WK\" watch --log-format json {options} >out 2>err"));
+        let trace = crate::next_trace().map(|(name, path)| format!("export {name}={path}; ")).unwrap_or_default();
+        let script =
+            self.start(&format!("{trace}exec {launcher} \"$WK\" watch --log-format json {options} >out 2>err"));
         wait_for("the sidecar's first words", || {
             self.read("err").lines().find(|line| !line.contains("listening")).map(drop)
         });

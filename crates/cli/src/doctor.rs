@@ -3,11 +3,15 @@
 use crate::console;
 use serde::Serialize;
 use std::fmt::Write;
-use whykilled_diagnosis::evidence::Evidence;
+use whykilled_diagnosis::evidence::{Ending, Evidence};
 use whykilled_diagnosis::render::wrapped;
+use whykilled_diagnosis::text::KnownSecrets;
 use whykilled_diagnosis::units::{cores, size};
 use whykilled_diagnosis::{SCHEMA_VERSION, diagnose};
-use whykilled_observe::kernel::{CgroupDir, CgroupPaths, Place, Version, process};
+use whykilled_observe::Observer;
+use whykilled_observe::kernel::{self, CgroupDir, CgroupPaths, LIVE, Place, Version};
+use whykilled_observe::read::Scope;
+use whykilled_observe::track::{Event, Settings};
 use whykilled_runner as runner;
 
 /// Show the limits here, which evidence is visible, and how to get the rest
@@ -54,9 +58,10 @@ fn check(name: &'static str, gives: &str, missing: Option<String>) -> Check {
 }
 
 pub fn main(arguments: &Arguments) -> Result<(), String> {
-    let paths = CgroupPaths::own();
-    let mut evidence = Evidence::default();
-    runner::Observer::new(&paths, runner::Ownership::Shared, 0).add_evidence(&mut evidence);
+    let paths = LIVE.own_cgroups();
+    let mut observer = Observer::new(Settings::default(), Scope { cgroups: paths.clone(), ..Scope::default() });
+    observer.tell_and_read(Event::Prepare);
+    let evidence = observer.tracker.evidence(Ending::Unknown, &mut KnownSecrets::default());
     let report = diagnose(&evidence);
     let checkup = Checkup {
         schema_version: SCHEMA_VERSION,
@@ -68,7 +73,7 @@ pub fn main(arguments: &Arguments) -> Result<(), String> {
             oom_kills_group: evidence.cgroup.as_ref().is_some_and(|cgroup| cgroup.kills_group),
             cpu_cores: evidence.cpu.limit_cores,
             pids: evidence.pids.as_ref().and_then(|pids| pids.limit),
-            rlimits: process::rlimits(std::process::id()).unwrap_or_default(),
+            rlimits: kernel::process(std::process::id()).rlimits().unwrap_or_default(),
         },
         checks: checks(&paths, &evidence),
     };
@@ -88,11 +93,12 @@ fn checks(paths: &CgroupPaths, evidence: &Evidence) -> Vec<Check> {
         Some(_) => {
             "only the whole machine's is readable. Run in a cgroup with the memory controller, with /sys/fs/cgroup mounted"
         }
+        None if evidence.host.gvisor => "gVisor counts none, so SIGKILL cannot be told from an OOM kill",
         None => {
             "none is readable, so SIGKILL cannot be told from an OOM kill. Mount /sys/fs/cgroup; read-only is enough"
         }
     };
-    let kernel_log = runner::open_kernel_log().err().map(|error| {
+    let kernel_log = LIVE.open_kernel_log().err().map(|error| {
         format!(
             "/dev/kmsg: {}. It needs CAP_SYSLOG or kernel.dmesg_restrict=0, and the counter does without it",
             error.kind()
@@ -105,9 +111,13 @@ fn checks(paths: &CgroupPaths, evidence: &Evidence) -> Vec<Check> {
         check(
             "processes",
             "memory and CPU of each process",
-            unless(process::resident(std::process::id()).is_some(), "mount /proc"),
+            unless(kernel::process(std::process::id()).resident().is_some(), "mount /proc"),
         ),
-        check("oom_counter", "the cgroup's count of OOM kills", unless(own.is_some(), no_counter)),
+        check(
+            "oom_counter",
+            "the cgroup's count of OOM kills",
+            unless(own.is_some() && !evidence.host.gvisor, no_counter),
+        ),
         check(
             "ancestors",
             "the limits of all parent cgroups",

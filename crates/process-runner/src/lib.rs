@@ -53,7 +53,6 @@ mod error;
 mod isolation;
 mod library;
 mod mount_thread;
-mod observe;
 mod options;
 mod output;
 mod start_failure;
@@ -70,10 +69,7 @@ pub use whykilled_diagnosis::{Advice, Cause, Confidence, Cpu, Exit, Finding, Gap
 #[doc(hidden)]
 pub use {
     engine::Occasion,
-    engine::guard::{Action, LimitGuard},
-    engine::pace::{Pace, thread_time},
     isolation::{HOW_TO_GET_A_CGROUP, why_no_cgroup},
-    observe::*,
     options::Options,
     sys::{arguments_of_main, tells_status_of_reaped},
     wrapper::{Reporter, allow_interruption, wrap},

@@ -1,4 +1,4 @@
-//! Every `unsafe` block of whykilled, each behind a safe function.
+//! This crate's `unsafe` blocks, each behind a safe function.
 #![allow(unsafe_code)]
 
 use nix::errno::Errno;
@@ -89,18 +89,6 @@ pub(crate) fn wait(pid: Option<u32>, flags: c_int) -> Result<Option<Waited>, Err
     }))
 }
 
-/// The wait status of a process that someone else has reaped. Linux 6.15 and later tell it.
-pub(crate) fn exit_status_of_reaped(pidfd: BorrowedFd<'_>) -> Option<i32> {
-    // SAFETY: the struct holds only integers, and the ioctl's number encodes its size.
-    let info = unsafe {
-        let mut info: libc::pidfd_info = std::mem::zeroed();
-        info.mask = libc::PIDFD_INFO_EXIT.into();
-        Errno::result(libc::ioctl(pidfd.as_raw_fd(), libc::PIDFD_GET_INFO, &raw mut info)).ok()?;
-        info
-    };
-    (info.mask & u64::from(libc::PIDFD_INFO_EXIT) != 0).then_some(info.exit_code)
-}
-
 /// Whether this kernel tells the status of a reaped process, found by trying it on a child that exits at once.
 /// The caller must have one thread.
 pub fn tells_status_of_reaped() -> bool {
@@ -108,7 +96,7 @@ pub fn tells_status_of_reaped() -> bool {
     let Some(pid) = fork_helper(c"probe", &[], || {}).and_then(|pid| Pid::from_raw(pid as i32)) else { return false };
     let pidfd = pidfd_open(pid, PidfdFlags::empty());
     let _ = waitpid(Some(pid), WaitOptions::empty());
-    pidfd.is_ok_and(|pidfd| exit_status_of_reaped(std::os::fd::AsFd::as_fd(&pidfd)).is_some())
+    pidfd.is_ok_and(|pidfd| whykilled_observe::exit_status_of_reaped(std::os::fd::AsFd::as_fd(&pidfd)).is_some())
 }
 
 /// Sends any signal, real-time ones too. A negative `pid` is a process group.
@@ -192,8 +180,7 @@ pub(crate) fn foreground_group(terminal: BorrowedFd<'_>) -> Option<i32> {
 
 /// Each open descriptor, and whether it is closed on exec.
 fn open_descriptors() -> impl Iterator<Item = (RawFd, bool)> {
-    use whykilled_observe::kernel::{field, read_text};
-    let slots = read_text("/proc/self/status").and_then(|status| field(&status, "FDSize")).unwrap_or(1024);
+    let slots = whykilled_observe::kernel::process(std::process::id()).status(["FDSize"])[0].unwrap_or(1024);
     (0..slots as RawFd).filter_map(|descriptor| {
         // SAFETY: asking for the flags changes nothing, and fails for a number that is not open.
         let flags = Errno::result(unsafe { libc::fcntl(descriptor, libc::F_GETFD) }).ok()?;
@@ -332,7 +319,7 @@ pub(crate) fn fork_helper(title: &CStr, keep: &[RawFd], body: impl FnOnce()) -> 
 /// Renames this process in `ps`, so that `pkill` aimed at the wrapper or at its command misses a helper.
 fn retitle(title: &CStr) {
     let _ = nix::sys::prctl::set_name(title);
-    let stat = whykilled_observe::kernel::process::stat(std::process::id());
+    let stat = whykilled_observe::kernel::process(std::process::id()).stat();
     let Some((start, end)) =
         stat.and_then(|stat| stat.arg_start.zip(stat.arg_end)).filter(|(start, end)| *start > 0 && end > start)
     else {

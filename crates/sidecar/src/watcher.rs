@@ -9,6 +9,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use whykilled_observe::ShortSlice;
 
 /// The least pause between two turns while nothing happens. An exit or a full cgroup still wakes us at once.
 const QUIET_PAUSE_MS: u64 = 100;
@@ -39,23 +40,27 @@ pub fn watch(options: &Options, speak: impl FnMut(Message) + Send + 'static) -> 
         .map_err(|error| format!("cannot wait for signals: {error}"))?;
     let mut finder = Finder::new(&options.target, options.guard)?;
     let mut outlet = Outlet::open(options.listen, options.state_dir.clone(), speak)?;
+    // After the other threads have started, so that they do not inherit it.
+    let _slice = options.guard.then(ShortSlice::request);
     let mut watched = finder.start(&mut outlet);
 
     // With an endpoint it stays, so that the last death can still be scraped.
     while !(watched.is_empty() && matches!(options.target, Target::Pid(_)) && options.listen.is_none()) {
-        let timeout_ms = watched.iter().map(Watched::due_in_ms).fold(finder.due_in_ms(), u64::min);
+        let finder_ms = if watched.iter().any(Watched::is_racing) { u64::MAX } else { finder.due_in_ms() };
+        let timeout_ms = watched.iter().map(Watched::due_in_ms).fold(finder_ms, u64::min);
         // A wake-up costs more than what is done in it, so while nothing happens all chores share one.
         let is_quiet = finder.is_quiet() && watched.iter().all(Watched::is_quiet);
         let least_ms = if is_quiet { QUIET_PAUSE_MS } else { 0 };
         if wait(&signals, &mut watched, timeout_ms.max(least_ms)) {
             break;
         }
-        watched.iter_mut().for_each(Watched::glance);
-        // A sample that a rise in memory called for must not miss the new process behind that rise.
-        if finder.due_in_ms() == 0 || watched.iter().any(Watched::needs_newcomers) {
-            finder.look(&mut watched, &mut outlet);
-        }
+        watched.retain_mut(|each| !each.has_exits() || each.attend(&mut outlet));
         watched.retain_mut(|each| each.attend(&mut outlet));
+        // Looking around takes long on a crowded host, so it waits while a guard has no time to spare.
+        if finder.due_in_ms() == 0 && !watched.iter().any(Watched::is_racing) {
+            finder.look(&mut watched, &mut outlet);
+            watched.retain_mut(|each| each.attend(&mut outlet));
+        }
         outlet.tick();
     }
     for each in &mut watched {

@@ -2,7 +2,7 @@
 
 use crate::measure::quantile;
 use std::process::Command;
-use whykilled_tests::cgroup::Cgroup;
+use whykilled_tests::race::{sidecar_spares, sidecar_wins, wrapper_spares, wrapper_wins};
 use whykilled_tests::{MIB, is_guest, program, repository, whykilled, workload};
 
 const RUNS: usize = 100;
@@ -28,27 +28,48 @@ pub fn overshoot() {
     let [median, high, most] = [0.5, 0.99, 1.0].map(|share| quantile(past.clone(), share));
     println!("{RUNS} runs at {:.0} MiB/s against {LIMIT} MiB:", quantile(rates, 0.5));
     println!("  past the limit by {median:.1} MiB (median), {high:.1} MiB (99th percentile), {most:.1} MiB (most)");
+
+    for (kind, job) in [
+        ("forks", "$W fork 15 tally 100 counts".to_owned()),
+        ("programs", "sh -c 'for each in $(seq 16); do $W tally 100 counts & done; wait'".to_owned()),
+    ] {
+        let held: Vec<f64> = (0..RUNS).map(|_| held_when_stopped(&job)).collect();
+        let below = held.iter().filter(|mebibytes| **mebibytes < 125.0).count();
+        let [median, most] = [0.5, 1.0].map(|share| quantile(held.clone(), share));
+        println!("{RUNS} runs of 16 {kind} against 100 MiB, by their own count:");
+        println!("  {median:.0} MiB (median), {most:.0} MiB (most), below 125 MiB in {below}");
+    }
+}
+
+fn held_when_stopped(job: &str) -> f64 {
+    let folder = tempfile::tempdir().expect("a scratch directory");
+    let script =
+        format!("cd {}; exec $WK --log-format json --enforce guard --memory 100Mi -- {job}", folder.path().display());
+    assert_eq!(report(&script).expect("a report")["cause"], "memory_guard");
+    std::fs::metadata(folder.path().join("counts")).expect("the tally").len() as f64
 }
 
 /// How often `--guard` stops the command before the kernel kills the whole cgroup. This needs the guest.
 pub fn race() {
     if !is_guest() {
         let mut guest = Command::new(repository().join("tests/lab/guest-run"));
-        guest.args(["--", "env"]).arg(format!("LAB_BIN={}", program("whykilled").with_file_name("").display()));
-        let status = guest.arg(std::env::current_exe().expect("our own path")).arg("guard-race").status();
+        guest.env("GUEST_TIMEOUT", "7200").args(["--", "sh", "-c", r#"cp -r "$0" /run/bin; LAB_BIN=/run/bin RUNS=$1 "$2" guard-race | grep --line-buffered -e --guard.against"#]);
+        guest.arg(program("whykilled").with_file_name("")).arg(std::env::var("RUNS").unwrap_or(RUNS.to_string()));
+        let status = guest.arg(std::env::current_exe().expect("our own path")).status();
         return assert!(status.expect("guest-run starts").success());
     }
-    let cgroup = Cgroup::of_mib(128);
-    cgroup.write("memory.oom.group", "1");
-    let allocators =
-        [("20 MiB/s", "hold 100 grow 100 20"), ("100 MiB/s", "hold 70 grow 100 100"), ("flat out", "hold 500")];
-    println!("{RUNS} runs each, in a cgroup of 128 MiB with memory.oom.group:");
-    for (rate, steps) in allocators {
-        let script = format!("{}; exec $WK --log-format json --guard -- $W {steps}", cgroup.enter());
-        let won: Vec<serde_json::Value> =
-            (0..RUNS).filter_map(|_| report(&script)).filter(|report| report["cause"] == "memory_guard").collect();
-        let stopped_at = won.iter().filter_map(|report| report["evidence"]["stop"]["at_ms"].as_f64());
-        let after = quantile(stopped_at.chain([0.0]).collect(), 0.5);
-        println!("  {rate:<10} won {} of {RUNS}, typically {after:.0} ms into the run", won.len());
+    let runs: usize = std::env::var("RUNS").expect("the count").parse().expect("a number");
+    let count = |runs: usize, race: fn(u64) -> bool, allocators: u64| (0..runs).filter(|_| race(allocators)).count();
+    for allocators in [1, 8, 16] {
+        for (name, wins, spares) in [
+            ("run", wrapper_wins as fn(u64) -> bool, wrapper_spares as fn(u64) -> bool),
+            ("watch", sidecar_wins, sidecar_spares),
+        ] {
+            let (won, steady) = (count(runs, wins, allocators), runs.div_ceil(10));
+            let spared = count(steady, spares, allocators);
+            println!(
+                "  {name} --guard against {allocators}: won {won} of {runs}, spared {spared} of {steady} steady jobs"
+            );
+        }
     }
 }

@@ -11,7 +11,7 @@ fn with_tmpfs(mount_point: &str, size: &str) -> Run {
 }
 
 #[test]
-fn pids_max_is_named_and_zombies_where_they_are_why() {
+fn any_version_pids_max_is_named_and_zombies_where_they_are_why() {
     let many = "for i in $(seq 30); do $W sleep 1 & done";
     let ran = Run::with("--pids 12").script(many);
     ran.cause("pid_limit")
@@ -44,7 +44,7 @@ fn the_limit_on_a_users_processes_is_named() {
 }
 
 #[test]
-fn throttling_is_reported_with_its_share_and_an_idle_run_has_none() {
+fn any_version_throttling_is_reported_with_its_share_and_an_idle_run_has_none() {
     let ran = Run::with("--cpus 0.1 --timeout 3").command("$W spin 300");
     ran.cause("timeout")
         .finding("cpu_throttled")
@@ -56,7 +56,7 @@ fn throttling_is_reported_with_its_share_and_an_idle_run_has_none() {
 }
 
 #[test]
-fn thrashing_near_the_limit_is_told_while_it_lasts() {
+fn any_version_thrashing_near_the_limit_is_told_while_it_lasts() {
     let cgroup = Cgroup::of_mib(32);
     let run = Run::with("--stall-after 3 --timeout 5").inside(&cgroup);
     let ran = run.command(&format!("$W hold 26 map {} 40 300", uncached_file()));
@@ -87,6 +87,30 @@ fn a_full_disk_costs_the_report_and_not_the_status() {
     let run = Run::with("--state-dir full/state --termination-log full/log").after("mkdir full");
     let ran = run.with_mounts(fill).command("$W sleep 0.3 exit 7");
     ran.exits(7).cause("program_error").says("cannot write to the state dir: No space left");
+}
+
+#[test]
+fn a_tmpdir_on_a_mount_that_never_answers_does_not_keep_the_timeout_from_firing() {
+    let hung = "mkdir hung; ln -s hung link; exec 9<>/dev/fuse; \
+                mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none hung";
+    let run = Run::with("--timeout 1").after("export TMPDIR=$PWD/link/below").with_mounts(hung);
+    run.command("$W spin 600").exits(124).cause("timeout");
+}
+
+#[test]
+fn size_leaves_room_for_a_mapped_file_in_use_and_none_for_one_that_is_read_once() {
+    let limit_mib = |steps: &str| {
+        let measured = Run::with("").command(&format!("$W hold 40 {steps}"));
+        let report = measured.exits(0).directory.path().join("report.json");
+        let answer = Run::with("").command(&format!("$WK size --json {}", report.display())).stdout;
+        serde_json::from_str::<serde_json::Value>(&answer).unwrap()["memory"]["limit_bytes"].as_u64().unwrap() >> 20
+    };
+    assert!(limit_mib(&format!("cache {} 60", uncached_file())) <= 64);
+
+    let looping = |seconds: u32| format!("map {} 60 {seconds}", uncached_file());
+    let cgroup = Cgroup::of_mib(limit_mib(&looping(4)));
+    Run::with("").inside(&cgroup).command(&format!("$W hold 40 {}", looping(1))).exits(0);
+    assert!(cgroup.read("memory.events").contains("max 0\n"), "its pages were taken and read again");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use std::collections::BTreeSet;
 use std::time::Duration;
 use whykilled_tests::cgroup::{Cgroup, is_v2};
-use whykilled_tests::{Run, signal};
+use whykilled_tests::{Run, race, signal};
 
 fn container(mebibytes: u64) -> Cgroup {
     let cgroup = Cgroup::of_mib(mebibytes);
@@ -15,7 +15,7 @@ fn container(mebibytes: u64) -> Cgroup {
 }
 
 #[test]
-fn the_guard_sends_term_to_a_slow_leak() {
+fn any_version_the_guard_sends_term_to_a_slow_leak() {
     let cgroup = container(96);
     let ran = Run::with("--guard").inside(&cgroup).unprivileged().command("$W hold 75 leak 100 5");
     ran.dies_of(15).cause("memory_guard").has("/memory/limit_scope", "own").quiet_on("oom_kill");
@@ -28,6 +28,21 @@ fn the_guard_kills_a_program_that_ignores_term_and_exit_0_becomes_137() {
     let run = || Run::with("--guard").inside(&cgroup).unprivileged();
     run().script("trap '' TERM; exec $W hold 75 leak 100 5").dies_of(9).cause("memory_guard").quiet_on("oom_kill");
     run().script("trap 'exit 0' TERM; $W hold 75 leak 100 5 & wait").exits(137).cause("memory_guard");
+}
+
+#[test]
+fn the_guard_stops_eight_children_that_allocate_flat_out_and_spares_those_that_level_off() {
+    assert!(race::wrapper_wins(8));
+    assert!(race::wrapper_spares(8));
+}
+
+#[test]
+fn with_no_limit_the_guard_says_at_the_start_that_it_can_do_nothing() {
+    let ran = Run::with("--guard").script("echo started >&2");
+    assert_eq!(
+        ran.exits(0).stderr,
+        "whykilled: warning: --guard does nothing here: no memory limit can be seen\nstarted\n"
+    );
 }
 
 #[test]
@@ -49,7 +64,7 @@ fn the_guard_spares_a_small_run_beside_files_that_it_did_not_write() {
 }
 
 #[test]
-fn v2_only_a_group_kill_leaves_a_checkpoint() {
+fn a_group_kill_leaves_a_checkpoint() {
     let cgroup = container(64);
     let run = Run::with("--termination-log log --state-dir state").inside(&cgroup).unprivileged();
     let ran = run.command("$W print unpacking sleep 1 grow 200 100");
@@ -67,7 +82,7 @@ fn v2_only_a_group_kill_leaves_a_checkpoint() {
 }
 
 #[test]
-fn v2_only_sigkill_at_200_random_moments_never_leaves_an_unreadable_checkpoint() {
+fn sigkill_at_200_random_moments_never_leaves_an_unreadable_checkpoint() {
     // Close to its limit and always moving, the run rewrites its checkpoint all the time.
     let cgroup = Cgroup::of_mib(12);
     let churn = format!("$W {}", "grow 8 300 print more free ".repeat(50));

@@ -24,7 +24,7 @@ fn memory_from_the_root() {
 }
 
 #[test]
-fn memory_from_a_delegated_cgroup_that_we_occupy() {
+fn any_version_memory_from_a_delegated_cgroup_that_we_occupy() {
     let cgroup = Cgroup::root().child().delegated();
     let ran = Run::with("--memory 48Mi").inside(&cgroup).unprivileged().script("cat /proc/self/cgroup; $W hold 200");
     assert_killed_by_its_own_cgroup(&ran);
@@ -36,7 +36,7 @@ fn memory_from_a_delegated_cgroup_that_we_occupy() {
 }
 
 #[test]
-fn the_cgroup_is_removed_on_every_path() {
+fn any_version_the_cgroup_is_removed_on_every_path() {
     let cgroup = Cgroup::root().child().delegated();
     let run = |options: &str| {
         Run::with(&format!("--memory 48Mi --cpus 1 --pids 50 {options}")).inside(&cgroup).unprivileged()

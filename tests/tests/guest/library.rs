@@ -118,7 +118,7 @@ fn a_baseline_is_sure_of_an_oom_kill_only_when_the_kernel_log_names_the_command(
 }
 
 #[test]
-fn limits_are_kept_by_a_cgroup_of_each_runs_own_and_the_host_is_not_moved() {
+fn any_version_limits_are_kept_by_a_cgroup_of_each_runs_own_and_the_host_is_not_moved() {
     if !is_host() {
         let delegated = Cgroup::root().child().delegated();
         let (host, runs) = (delegated.child().delegated(), delegated.child().delegated());
@@ -151,7 +151,7 @@ fn limits_are_kept_by_a_cgroup_of_each_runs_own_and_the_host_is_not_moved() {
 }
 
 #[test]
-fn v2_only_a_host_that_dies_with_its_run_is_told_so_when_it_starts_again() {
+fn a_host_that_dies_with_its_run_is_told_so_when_it_starts_again() {
     const STATE: &str = "/tmp/library-state";
     if !is_host() {
         let container = Cgroup::of_mib(64);

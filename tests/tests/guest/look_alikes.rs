@@ -1,6 +1,6 @@
 //! Runs in a cgroup whose counters tell of memory trouble that was not theirs.
 
-use crate::{as_both, uncached_file};
+use crate::{as_each, uncached_file};
 use nix::sys::signal::Signal;
 use std::process::Command;
 use whykilled_tests::cgroup::{Cgroup, is_v2};
@@ -13,7 +13,7 @@ fn oom_kill_a_neighbour(cgroup: &Cgroup) {
 
 #[test]
 fn kill_9_in_a_cgroup_that_had_an_earlier_oom() {
-    for run in as_both("") {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         oom_kill_a_neighbour(&cgroup);
         let running = run.inside(&cgroup).start("$W hold 40 mark child sleep 300");
@@ -26,7 +26,7 @@ fn kill_9_in_a_cgroup_that_had_an_earlier_oom() {
 
 #[test]
 fn a_neighbours_oom_while_our_child_exits_1() {
-    for run in as_both("") {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         let running = run.inside(&cgroup).start("$W hold 8 mark child await go 1 eprint 'error: no such file' exit 1");
         running.pid_in("child");
@@ -37,7 +37,7 @@ fn a_neighbours_oom_while_our_child_exits_1() {
 }
 
 #[test]
-fn a_neighbours_oom_while_helpers_of_ours_come_and_go() {
+fn variation_a_neighbours_oom_while_helpers_of_ours_come_and_go() {
     let cgroup = Cgroup::of_mib(64);
     let run = Run::with("").inside(&cgroup).unprivileged();
     let running =
@@ -49,8 +49,8 @@ fn a_neighbours_oom_while_helpers_of_ours_come_and_go() {
 }
 
 #[test]
-fn kill_9_some_time_after_a_neighbours_oom() {
-    for run in as_both("") {
+fn variation_kill_9_some_time_after_a_neighbours_oom() {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         let running = run.inside(&cgroup).start("$W hold 10 mark child await go 1 sleep 2 mark later sleep 300");
         running.pid_in("child");
@@ -62,7 +62,7 @@ fn kill_9_some_time_after_a_neighbours_oom() {
 }
 
 #[test]
-fn page_cache_at_the_limit_is_no_trouble_and_does_not_set_off_the_guard() {
+fn any_version_page_cache_at_the_limit_is_no_trouble_and_does_not_set_off_the_guard() {
     let cgroup = Cgroup::of_mib(32);
     let ran = Run::with("--guard").inside(&cgroup).command(&format!("$W hold 8 cache {} 70", uncached_file()));
     let times_full =
@@ -73,7 +73,7 @@ fn page_cache_at_the_limit_is_no_trouble_and_does_not_set_off_the_guard() {
 }
 
 #[test]
-fn missing_or_garbled_kernel_files_are_gaps_and_the_status_is_kept() {
+fn any_version_missing_or_garbled_kernel_files_are_gaps_and_the_status_is_kept() {
     let hidden = "mount -t tmpfs none /sys/fs/cgroup; mount --bind /dev/null /proc/vmstat";
     let cgroup = Cgroup::of_mib(64);
     let files = if is_v2() { ["memory.events", "memory.max"] } else { ["memory.oom_control", "memory.limit_in_bytes"] };

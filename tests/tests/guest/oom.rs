@@ -1,11 +1,11 @@
 //! Real OOM kills: who died, and whose limit it was.
 
-use crate::as_both;
+use crate::{as_both, as_each};
 use whykilled_tests::Run;
 use whykilled_tests::cgroup::{Cgroup, is_v2};
 
 #[test]
-fn our_own_limit() {
+fn any_version_our_own_limit() {
     for run in as_both("") {
         let cgroup = Cgroup::of_mib(64);
         let ran = run.inside(&cgroup).command("$W print loading grow 200 100");
@@ -17,8 +17,8 @@ fn our_own_limit() {
 }
 
 #[test]
-fn a_parents_limit() {
-    for run in as_both("") {
+fn any_version_a_parents_limit() {
+    for run in as_each("") {
         let parent = Cgroup::of_mib(64);
         let own = parent.child().memory(256);
         let ran = run.inside(&own).command("$W grow 200 200");
@@ -28,16 +28,10 @@ fn a_parents_limit() {
 }
 
 #[test]
-fn v2_only_a_parents_limit_that_a_container_cannot_see() {
+fn variation_a_parents_limit_that_a_container_cannot_see() {
     let parent = Cgroup::of_mib(64);
     let own = parent.child().memory(256);
-    let container = "umount /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup";
-    let ran = Run::with("")
-        .inside(&own)
-        .with_mounts(container)
-        .through("unshare --cgroup")
-        .unprivileged()
-        .command("$W grow 200 200");
+    let ran = Run::with("").inside(&own).in_own_cgroup_view().unprivileged().command("$W grow 200 200");
     ran.cause("oom_kill").has("/memory/limit_scope", "outer").has("/memory/limit_bytes", ()).never_says("Raise");
 }
 
@@ -53,8 +47,8 @@ fn the_machines_memory() {
 }
 
 #[test]
-fn a_killed_grandchild_is_named() {
-    for run in as_both("") {
+fn any_version_a_killed_grandchild_is_named() {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         let script = "ln -s $W deep-in-the-build-tree; sh -c './deep-in-the-build-tree grow 200 100; :'; exit 1";
         let ran = run.inside(&cgroup).script(script);
@@ -63,8 +57,8 @@ fn a_killed_grandchild_is_named() {
 }
 
 #[test]
-fn a_kill_under_exit_0_is_a_finding_that_is_printed() {
-    for run in as_both("") {
+fn variation_a_kill_under_exit_0_is_a_finding_that_is_printed() {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         let ran = run.inside(&cgroup).script("$W hold 200; exit 0");
         ran.exits(0).cause("ok").finding("oom_kill").says("workload under sh was killed by the kernel");
@@ -72,7 +66,7 @@ fn a_kill_under_exit_0_is_a_finding_that_is_printed() {
 }
 
 #[test]
-fn eight_compilers_are_counted_and_fewer_jobs_advised() {
+fn variation_eight_compilers_are_counted_and_fewer_jobs_advised() {
     let cgroup = Cgroup::of_mib(128);
     let script = "ln -s $W cc1plus; for i in 1 2 3 4 5 6 7 8; do (./cc1plus mark up await up 8 grow 30 8 || kill 0) & done; wait";
     let run = Run::with("").inside(&cgroup).unprivileged().file("build.sh", script);
@@ -82,7 +76,7 @@ fn eight_compilers_are_counted_and_fewer_jobs_advised() {
 
 #[test]
 fn files_on_tmpfs_explain_a_kill_with_a_small_rss() {
-    for run in as_both("") {
+    for run in as_each("") {
         let cgroup = Cgroup::of_mib(64);
         let run = run.after("mkdir -m 777 scratch; export TMPDIR=$PWD/scratch").inside(&cgroup);
         // The kill frees so little that a second can follow and take the wrapper, so the wrapper is shielded.
@@ -96,7 +90,7 @@ fn files_on_tmpfs_explain_a_kill_with_a_small_rss() {
 }
 
 #[test]
-fn a_go_memory_limit_above_the_cgroups_is_to_be_lowered() {
+fn variation_a_go_memory_limit_above_the_cgroups_is_to_be_lowered() {
     let cgroup = Cgroup::of_mib(64);
     let run = |setting: &str| Run::with("").after(setting).inside(&cgroup).command("$W grow 200 200");
     run("export GOMEMLIMIT=1GiB").cause("oom_kill").finding("heap_above_limit").says("GOMEMLIMIT=48MiB");
@@ -104,7 +98,7 @@ fn a_go_memory_limit_above_the_cgroups_is_to_be_lowered() {
 }
 
 #[test]
-fn doctor_shows_the_limit_and_what_a_user_cannot_see() {
+fn any_version_doctor_shows_the_limit_and_what_a_user_cannot_see() {
     let cgroup = Cgroup::of_mib(64).millicores(1500);
     let ran = Run::with("").inside(&cgroup).unprivileged().command("$WK doctor");
     let version = if is_v2() { "version 2" } else { "version 1" };

@@ -23,7 +23,7 @@ fn pips_build_backend_is_killed_and_pip_exits_1() {
 }
 
 #[test]
-fn v2_only_pip_fills_a_small_tmpdir() {
+fn pip_fills_a_small_tmpdir() {
     let mount = "mount -t tmpfs -o size=1m none scratch";
     let run = Run::with("").after("mkdir scratch; export TMPDIR=$PWD/scratch").with_mounts(mount);
     let wheels = lab_file("installers/wheels");
@@ -33,7 +33,7 @@ fn v2_only_pip_fills_a_small_tmpdir() {
 
 /// The wrapper around OpenTofu and the shim around its provider each tell it, from the one minute that this takes.
 #[test]
-fn v2_only_a_provider_under_cpu_100m_misses_its_handshake() {
+fn a_provider_under_cpu_100m_misses_its_handshake() {
     // OpenTofu itself would take minutes to start under that limit in an emulator, so the provider lowers it.
     let cgroup = Cgroup::root().child().millicores(2000);
     let slow_starter = format!("#!/bin/sh\necho 10000 >{}\nexec $W spin 600\n", cgroup.file("cpu.max").display());

@@ -35,8 +35,12 @@ fn each_child_that_is_killed_gets_one_report_with_or_without_the_kernel_log() {
 
 #[test]
 fn the_guard_stops_each_child_before_the_kernel_does() {
-    // Slowly, since the emulator can hold the sidecar's core still while the hog's runs. A benchmark has the odds.
-    assert_eq!(topics(&two_hogs("", "--guard", "leak 200 12")), ["memory_guard"; 2]);
+    assert_eq!(topics(&two_hogs("", "--guard", "grow 200 25")), ["memory_guard"; 2]);
+}
+
+#[test]
+fn the_guard_stops_sixteen_children_that_allocate_flat_out() {
+    assert!(whykilled_tests::race::sidecar_wins(16));
 }
 
 #[test]

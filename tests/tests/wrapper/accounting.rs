@@ -84,6 +84,28 @@ fn the_guard_leaves_a_fork_alone_until_its_pages_are_really_copied() {
 }
 
 #[test]
+fn the_guard_sees_a_thread_that_outlives_main_and_a_memfd() {
+    let run = || Run::with("--enforce guard --memory 100Mi");
+    run().command("$W hold-in-thread 300 60").cause("memory_guard").has("/victim/name", "workload");
+    run().command("$W memfd 300 sleep 60").cause("memory_guard").has("/victim/name", "workload");
+    // Children inherit the file, which counts once.
+    assert_peak(run().command("$W memfd 60 fork 3 sleep 0.5").cause("ok"), 55..=70);
+}
+
+#[test]
+fn the_guard_stops_sixteen_children_of_which_none_is_over_the_limit() {
+    let ran = Run::with("--enforce guard --memory 100Mi").command("$W fork 15 hold 20 sleep 60");
+    ran.cause("memory_guard").says("x workload");
+}
+
+#[test]
+fn the_debug_log_shows_what_was_read_and_which_rule_fired_and_no_argument() {
+    let ran = Run::with("--quiet").after("export WHYKILLED_LOG=debug").command("$W sleep 0.1 exit 3 hunter2hunter2");
+    let shown = ["whykilled::read", "processes (pid, ", "whykilled::rules", "ending::own_failure"];
+    assert!(shown.iter().all(|part| ran.stderr.contains(part)) && !ran.stderr.contains("hunter2"));
+}
+
+#[test]
 fn a_run_that_comes_close_says_so_and_one_with_room_does_not() {
     Run::with("--enforce guard --memory 100Mi").command("$W hold 93 sleep 0.3").cause("ok").finding("near_limit");
     Run::with("--enforce guard --memory 100Mi").command("$W hold 70 sleep 0.3").quiet_on("near_limit");

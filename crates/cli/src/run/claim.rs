@@ -8,7 +8,7 @@ use std::os::fd::RawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
-use whykilled_observe::kernel::process;
+use whykilled_observe::kernel;
 
 /// A file that this wrapper will write. The claim lasts until it is dropped.
 pub(super) struct Claim {
@@ -30,7 +30,8 @@ impl Claim {
         if path.is_relative() && std::env::var_os(variable).is_some_and(|value| value == path.as_os_str()) {
             names.push(path.to_owned());
         }
-        let parent_of = |pid: &u32| process::stat(*pid).map(|stat| stat.ppid as u32).filter(|parent| *parent > 0);
+        let parent_of =
+            |pid: &u32| kernel::process(*pid).stat().map(|stat| stat.ppid as u32).filter(|parent| *parent > 0);
         let mut ancestors = std::iter::successors(Some(std::process::id()), parent_of).skip(1).take(256);
         let is_held = |pid: u32, name: &Path| {
             address(pid, name)

@@ -216,3 +216,12 @@ choice! {
         Host,
     }
 }
+
+/// What the kernel's OOM killer ranks a process by: its size, plus its `oom_score_adj` in thousandths of the limit.
+/// At -1000 it is never chosen.
+pub fn oom_score(bytes: u64, oom_score_adj: Option<i32>, limit_bytes: Option<u64>) -> i128 {
+    match oom_score_adj.unwrap_or(0) {
+        ..=-1000 => i128::MIN,
+        adjustment => i128::from(bytes) + i128::from(adjustment) * i128::from(limit_bytes.unwrap_or(0)) / 1000,
+    }
+}

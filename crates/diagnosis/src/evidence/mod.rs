@@ -168,6 +168,9 @@ record! {
         pub limit_is_ancestors: bool,
         /// The largest process at that moment.
         pub largest_pid: Option<u32>,
+        /// How many more children the sidecar's guard killed with it, because they grew too fast to wait for.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub others_stopped: Option<u32>,
     }
 }
 

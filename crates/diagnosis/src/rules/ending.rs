@@ -88,7 +88,9 @@ pub(super) fn own_failure(case: &Case<'_>) -> Verdict {
     let evidence = case.evidence;
     let name = case.name();
     let kill_line = case.said(Meaning::Killed).or(case.said(Meaning::WorkerKilled));
-    let hints_at_kill = evidence.exit_code == Some(128 + linux::SIGKILL) || kill_line.is_some();
+    // A kill that was seen and got over has a finding of its own.
+    let hints_at_kill = (evidence.exit_code == Some(128 + linux::SIGKILL) || kill_line.is_some())
+        && super::oom_blame::blame(case).is_none();
     let with_code = evidence.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
     let said = evidence.output.error_line.as_deref().map(|line| format!(": {}", cut(line, 240))).unwrap_or_default();
     let confidence = confirmed_if(!hints_at_kill && evidence.exit_code.is_some());

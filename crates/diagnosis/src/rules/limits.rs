@@ -4,7 +4,7 @@ use super::verdict::{Verdict, confirmed_if};
 use super::victim::Who;
 use crate::case::Case;
 use crate::codes::{Cause, Confidence};
-use crate::evidence::Process;
+use crate::evidence::{PidLimit, Process};
 use crate::linux;
 use crate::signs::Meaning;
 use crate::tools::Kind;
@@ -75,7 +75,22 @@ pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
     let cgroup = evidence.pids.as_ref();
     let refusals = cgroup.and_then(|pids| pids.refusals).filter(|count| *count > 0);
     let refused = format!("{} could not start a process or a thread", case.name());
-    let verdict = if let Some((pids, count)) = cgroup.zip(refusals) {
+    // A pod's limit is on a cgroup above the container's. New kernels count the refusal there, and old ones here.
+    let is_own_limit = |pids: &PidLimit| pids.limit.is_some_and(|limit| pids.peak.is_none_or(|peak| peak >= limit));
+    let may_be_hidden = line.is_some() && cgroup.is_some_and(|pids| pids.has_hidden_parents);
+    let hidden = |confidence: Confidence| {
+        let setting =
+            if evidence.host.kubernetes { "the kubelet's podPidsLimit" } else { "pids.max on the cgroups around it" };
+        Verdict::new(
+            Cause::PID_LIMIT,
+            confidence,
+            format!("{refused}, under a limit on tasks that cannot be seen from here"),
+        )
+        .advise(format!("Check {setting}, or run fewer jobs at once. Threads count too."))
+    };
+    let verdict = if may_be_hidden && refusals.is_some() && !cgroup.is_some_and(is_own_limit) {
+        hidden(Confidence::Confirmed).because_of(refusals.map(|count| format!("pids.events: max +{count}")))
+    } else if let Some((pids, count)) = cgroup.zip(refusals) {
         // In a shared cgroup the refusal may have been a neighbour's.
         let is_ours = pids.limit_is_ours || case.cgroup().is_some_and(|cgroup| cgroup.exclusive);
         if line.is_none() && !(is_ours && (case.failed_by_itself() || !evidence.failed())) {
@@ -105,6 +120,9 @@ pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
             "Raise it with `ulimit -u {}`. It counts every thread of this user on the machine.",
             2 * DELIBERATE
         ))
+    } else if may_be_hidden && case.rlimit(|limits| limits.address_space_bytes.or(limits.data_bytes)).is_none() {
+        hidden(Confidence::Likely)
+            .because("no limit that can be seen was reached, and the cgroups above this one are hidden")
     } else if line.is_some() && evidence.pid.is_none() {
         Verdict::new(Cause::PID_LIMIT, Confidence::Likely, refused).advise(
             "Check pids.max and `ulimit -u` where it runs: `whykilled doctor` shows both. If its very first thread \

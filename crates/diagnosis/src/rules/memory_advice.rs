@@ -53,7 +53,10 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> String {
               `whykilled run --report run.json -- COMMAND`, then `whykilled size run.json`."
         }
     };
-    let target = limit.bytes.map(|bytes| format!(" to at least {}", quantity(next_limit(bytes)))).unwrap_or_default();
+    // What was in swap was needed too.
+    let swapped_bytes = case.cgroup().and_then(|cgroup| cgroup.swapped_bytes).unwrap_or(0);
+    let enough = limit.bytes.map(|bytes| next_limit(bytes.saturating_add(swapped_bytes)));
+    let target = enough.map(|bytes| format!(" to at least {}", quantity(bytes))).unwrap_or_default();
     match limit.scope {
         Scope::Own | Scope::Guard => format!("Raise {}{target}. {measure}", limit_setting(case, limit.scope)),
         Scope::Ancestor => {

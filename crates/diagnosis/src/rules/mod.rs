@@ -10,6 +10,7 @@ mod log;
 mod memory_advice;
 mod oom;
 mod oom_blame;
+mod oom_limit;
 mod pod;
 mod start;
 mod stop;

@@ -1,10 +1,10 @@
 //! Decides whether an OOM kill struck this run, and which of its processes.
 //!
 //! A counter in a shared cgroup says only that somebody died. It is ours if a process of ours died at
-//! that moment, by SIGKILL or in a way not seen, and nothing larger next door died with it.
+//! that moment, by SIGKILL or in a way not seen, and no neighbour that the kernel would choose first died with it.
 
 use crate::case::Case;
-use crate::evidence::{CounterRise, OomRecord, Process, Source};
+use crate::evidence::{CounterRise, Neighbour, OomRecord, Process, Source, oom_score};
 use crate::linux;
 use crate::signs::Meaning;
 use crate::units::MIB;
@@ -21,6 +21,41 @@ pub(super) struct Blame<'a> {
     pub record: Option<&'a OomRecord>,
     /// Whether nothing else could have looked the same.
     pub proven: bool,
+}
+
+/// How a kill bears on the failure of the run. The times are how long the command went on after it.
+pub(super) enum Bearing {
+    /// The command was the victim, passed the kill on, or gave up right after it.
+    Direct,
+    /// It may have been finishing other work, as `make -j` does, or it may have got over the kill.
+    Doubtful(u64),
+    /// It went on working, and ended for a reason of its own.
+    Survived(u64),
+}
+
+pub(super) fn bearing(case: &Case<'_>, blame: &Blame<'_>) -> Bearing {
+    /// Cleaning up after a failure takes no longer than this, and starts no process later than `CLEAN_UP_MS`.
+    const GIVING_UP_MS: u64 = 5000;
+    const CLEAN_UP_MS: u64 = 1500;
+    let evidence = case.evidence;
+    let last_rise_ms = evidence.oom_kills.as_ref().and_then(|kills| Some(kills.rises.last()?.by_ms));
+    let killed_ms = blame.process.and_then(|process| process.gone_ms).max(last_rise_ms);
+    let is_own_run = matches!(evidence.source, Source::Run | Source::Library) && !was_unwatched(case);
+    let is_passed_on = evidence.exit_code == Some(128 + linux::SIGKILL)
+        || blame.process.is_some_and(|process| Some(process.pid) == evidence.pid)
+        || [Meaning::WorkerKilled, Meaning::PluginLost].iter().any(|meaning| case.sign(*meaning).is_some());
+    let Some(killed_ms) = killed_ms.filter(|_| is_own_run && evidence.failed() && !is_passed_on) else {
+        return Bearing::Direct;
+    };
+    let later_ms = evidence.elapsed_ms.unwrap_or(0).saturating_sub(killed_ms);
+    let worked_on = evidence.processes.iter().any(|process| process.first_seen_ms > killed_ms + CLEAN_UP_MS);
+    let is_about_kill = |line: &str| case.signs_of(Meaning::Killed).any(|shown| shown.seen.line.contains(line));
+    let has_other_error = evidence.output.error_line.as_deref().is_some_and(|line| !is_about_kill(line));
+    match (later_ms > GIVING_UP_MS, worked_on) {
+        (true, _) if !case.failed_by_itself() || (worked_on && has_other_error) => Bearing::Survived(later_ms),
+        (false, false) => Bearing::Direct,
+        _ => Bearing::Doubtful(later_ms),
+    }
 }
 
 pub(super) fn blame<'a>(case: &Case<'a>) -> Option<Blame<'a>> {
@@ -54,14 +89,16 @@ pub(super) fn blame<'a>(case: &Case<'a>) -> Option<Blame<'a>> {
     match struck {
         Some(process) => {
             // With over half the limit it was the kernel's choice, and had it exited there would have been room.
-            let was_largest = process.held_bytes.zip(case.limit_bytes()).is_some_and(|(held, limit)| held > limit / 2);
+            let was_largest = case.limit_bytes().is_some_and(|limit| held(process) > limit / 2);
             let sure_of_death = process.signal == Some(linux::SIGKILL)
                 || evidence.exit_code == Some(128 + linux::SIGKILL)
                 || was_largest;
             Some(Blame {
                 process: Some(process),
                 record: None,
-                proven: sure_of_death && is_substantial(case, tree_weight(case)) && !has_larger_neighbour(case),
+                proven: sure_of_death
+                    && is_substantial(case, tree_weight(case))
+                    && !has_likelier_neighbour(case, process),
             })
         }
         None => is_unseen_spike(case, None).then_some(Blame { process: None, record: None, proven: false }),
@@ -106,7 +143,19 @@ fn named_in_log<'a>(case: &Case<'a>, records: &'a [OomRecord]) -> Option<Blame<'
 }
 
 fn weight(process: &Process) -> u64 {
-    process.held_bytes.max(process.peak_rss_bytes).unwrap_or(0)
+    held(process).max(process.peak_rss_bytes.unwrap_or(0))
+}
+
+/// What it last held, in memory or in swap.
+fn held(process: &Process) -> u64 {
+    process.held_bytes.unwrap_or(0).saturating_add(process.swapped_bytes.unwrap_or(0))
+}
+
+/// Whether the kernel would choose this neighbour before `bytes` of `process`. A small one with a high
+/// `oom_score_adj` goes before a large one without.
+fn goes_first(case: &Case<'_>, neighbour: &Neighbour, process: &Process, bytes: u64) -> bool {
+    let limit = case.limit_bytes().or(case.evidence.host.memory_bytes);
+    oom_score(neighbour.bytes, neighbour.oom_score_adj, limit) > oom_score(bytes, process.oom_score_adj, limit)
 }
 
 /// The most that the run can have put into its cgroup: its own peak and files on tmpfs.
@@ -115,18 +164,19 @@ fn tree_weight(case: &Case<'_>) -> u64 {
     case.peak_bytes().unwrap_or(0).saturating_add(tmpfs)
 }
 
-/// The kernel takes the largest process, so beside a larger one ours is in doubt, even if that one lived.
+/// Beside a process that the kernel would choose first, ours is in doubt, even if that one lived.
 /// One that was never seen shows by the memory that went with it.
-fn has_larger_neighbour(case: &Case<'_>) -> bool {
+fn has_likelier_neighbour(case: &Case<'_>, process: &Process) -> bool {
     let Some(cgroup) = case.cgroup().filter(|cgroup| !cgroup.kills_group) else { return false };
     let ours = tree_weight(case);
     let freed = cgroup.held_bytes.zip(cgroup.held_after_bytes).map_or(0, |(held, left)| held.saturating_sub(left));
     freed.saturating_sub(ours) > ours
-        || cgroup.neighbours.iter().any(|other| other.gone_ms.is_none() && other.bytes > ours)
+        || cgroup.neighbours.iter().any(|other| other.gone_ms.is_none() && goes_first(case, other, process, ours))
 }
 
 fn is_substantial(case: &Case<'_>, bytes: u64) -> bool {
-    bytes >= case.limit_bytes().map_or(32 * MIB, |limit| (limit / 10).min(256 * MIB))
+    let entered = case.evidence.processes.iter().filter_map(|process| process.other_cgroup.as_ref()?.limit_bytes);
+    bytes >= entered.chain(case.limit_bytes()).min().map_or(32 * MIB, |limit| (limit / 10).min(256 * MIB))
 }
 
 /// The process of ours that this rise of the counter is best explained by.
@@ -147,11 +197,7 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
     // In a group kill everything dies of SIGKILL, and the kernel chose the largest.
     let process = case.evidence.processes.iter().filter(could_be_killed).max_by_key(|process| {
         let known_kill = process.signal.is_some();
-        (
-            known_kill || is_substantial(case, weight(process)),
-            process.held_bytes.unwrap_or(0).max(weight(process) / 2),
-            known_kill,
-        )
+        (known_kill || is_substantial(case, weight(process)), held(process).max(weight(process) / 2), known_kill)
     })?;
     if exclusive {
         return Some(process);
@@ -159,17 +205,17 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
 
     let neighbours = case.cgroup().map_or(&[][..], |cgroup| &cgroup.neighbours);
     let near_rise = |gone: u64| in_window(gone.saturating_sub(NOTICING_MS), Some(gone));
-    let larger_deaths = neighbours
-        .iter()
-        .filter(|neighbour| neighbour.gone_ms.is_some_and(near_rise) && neighbour.bytes > weight(process));
-    if larger_deaths.count() as u64 >= rise.count && !case.cgroup().is_some_and(|cgroup| cgroup.kills_group) {
+    let likelier_deaths = neighbours.iter().filter(|neighbour| {
+        neighbour.gone_ms.is_some_and(near_rise) && goes_first(case, neighbour, process, weight(process))
+    });
+    if likelier_deaths.count() as u64 >= rise.count && !case.cgroup().is_some_and(|cgroup| cgroup.kills_group) {
         return None;
     }
     if process.signal.is_none() {
         // Small helpers come and go all the time. Only a crowd or tmpfs makes a small process the kernel's choice.
         let passed_on = case.evidence.exit_code == Some(128 + linux::SIGKILL);
         let one_of_many = case.peak_bytes().is_some_and(|peak| weight(process) >= peak / 32) && case.evidence.failed();
-        let fits = is_substantial(case, process.held_bytes.unwrap_or(0))
+        let fits = is_substantial(case, held(process))
             || ((passed_on || one_of_many) && is_substantial(case, tree_weight(case)));
         return fits.then_some(process);
     }

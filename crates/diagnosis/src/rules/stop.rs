@@ -35,7 +35,9 @@ fn timeout(case: &Case<'_>, stop: &Stop) -> Verdict {
         linux::SIGKILL => verdict.because("SIGTERM did not end the whole tree, so SIGKILL followed"),
         signal => verdict.because(format!("whykilled sent {} to the whole tree", signal_name(signal))),
     };
-    let hung = super::hang::stalled(case).or_else(|| super::hang::busy_loop(case)).is_some();
+    // More time is no remedy for any of these.
+    let troubles = [super::hang::stalled, super::hang::busy_loop, super::strain::memory_pressure];
+    let hung = troubles.iter().any(|rule| rule(case).is_some());
     let timeout = case.evidence.source.option("--timeout");
     if hung { verdict } else { verdict.advise(format!("If it was making progress, raise {timeout}.")) }
 }
@@ -69,5 +71,6 @@ fn guard(case: &Case<'_>, stop: &Stop) -> Verdict {
         .victim(case, Who::or_command(largest))
         .hit(limit)
         .because(format!("the guard saw {used} that could not be reclaimed, and sent {}", signal_name(stop.signal)))
+        .because_of(stop.others_stopped.map(|count| format!("it killed {count} more that grew too fast to wait for")))
         .advise_all(memory_advice::after_kill(case, limit, largest))
 }

@@ -48,6 +48,9 @@ pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
     let is_bystander = neighbours.any(|neighbour| Some(neighbour.bytes) > case.peak_bytes());
     let overall = overall.filter(|_| !is_bystander);
     let waited = recent.into_iter().chain(overall).reduce(f64::max).filter(|ratio| *ratio >= 0.1);
+    if let Some(verdict) = above_memory_high(case, waited) {
+        return Some(verdict);
+    }
     // Version 1 has no pressure file. Reading pages back from disk while at the limit is the same thing.
     let at_limit = case.cgroup().is_some_and(|cgroup| cgroup.levels.iter().any(|level| level.limit_hits > Some(0)));
     let activities = evidence.stall.iter().flat_map(|stall| &stall.activities);
@@ -76,9 +79,49 @@ pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
     Some(Verdict::new(Cause::MEMORY_PRESSURE, confidence, format!("{who} was thrashing: {how}")).advise_all(advice))
 }
 
+/// `memory.high` never kills. The kernel makes whatever allocates above it sleep, for up to seconds at a time.
+fn above_memory_high(case: &Case<'_>, waited: Option<f64>) -> Option<Verdict> {
+    let crossed = case.cgroup()?.levels.iter().filter(|level| level.high_hits > Some(0));
+    let (level, high) = crossed.filter_map(|level| Some((level, level.high_bytes?))).min_by_key(|(_, high)| *high)?;
+    // Page cache crosses it too, and is dropped at next to no cost.
+    let holds_it = case.peak_bytes() >= Some(high / 10 * 9);
+    let is_measured = case.cgroup()?.stall_ratio.is_some();
+    if waited.is_none() && (is_measured || !holds_it) {
+        return None;
+    }
+    let lost = waited.map(|ratio| format!(", and its cgroup spent {} of the time waiting", percent(ratio)));
+    let summary = format!(
+        "{} was slowed down by the kernel: it reached memory.high, {}{}",
+        case.name(),
+        size(high),
+        lost.unwrap_or_default()
+    );
+    let setting = if case.evidence.host.kubernetes {
+        "the container's memory request and limit, from which the kubelet sets memory.high,"
+    } else {
+        "memory.high (systemd's MemoryHigh=)"
+    };
+    let needed = next_limit(high.max(case.peak_bytes().unwrap_or(0)));
+    Some(
+        Verdict::new(Cause::MEMORY_PRESSURE, super::verdict::confirmed_if(waited.is_some()), summary)
+            .because(format!("memory.events: high +{} in {}", level.high_hits.unwrap_or(0), level.path))
+            .advise(format!(
+                "Raise {setting} to at least {}. It was held back, so it may need more.",
+                quantity(needed)
+            )),
+    )
+}
+
 pub(super) fn tmpfs_in_memory(case: &Case<'_>) -> Option<Verdict> {
     let limit = case.limit.filter(|limit| limit.scope != Scope::Guard)?.bytes?;
     let bytes = case.cgroup()?.tmpfs_bytes.filter(|bytes| *bytes >= (limit / 5).max(4 * MIB))?;
+    let writer = case.evidence.processes.iter().filter(|process| process.memfd_bytes >= Some(bytes / 2));
+    if let Some(writer) = writer.max_by_key(|process| process.memfd_bytes) {
+        let summary = format!("{} of the {} limit was in a memfd of {}", size(bytes), size(limit), writer.name);
+        let advice =
+            "A memfd is a file that lives in memory, and shows in no process's RSS. Allow for it in the limit.";
+        return Some(Verdict::new(Cause::TMPFS_IN_MEMORY, Confidence::Confirmed, summary).advise(advice));
+    }
     let mounts = case.evidence.mounts.iter().filter(|mount| mount.tmpfs && mount.growth_bytes >= bytes / 4);
     let mount = mounts.max_by_key(|mount| mount.growth_bytes);
     let place = mount.map(|mount| format!(" ({})", mount.mount_point)).unwrap_or_default();

@@ -80,6 +80,7 @@ const RULES: &[Rule] = &[
     rule!(Ending, told::termination),
     rule!(Ending, told::mention),
     rule!(Finding, told::survived),
+    rule!(Finding, oom::survived_kill),
     rule!(Finding, oom::neighbour_killed),
     rule!(Finding of a pod, pod::earlier_oom_kill),
     rule!(Finding, heap::heap_above_limit),

@@ -1,6 +1,7 @@
 //! Reads one cgroup, hiding the differences between the two versions.
 
 use super::file::{field, lossy, open_in, read_open};
+use crate::snapshot::{MemoryEvents, MemoryUsage, Throttling};
 use rustix::fs::{Access, AtFlags, Mode, OFlags};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -24,37 +25,6 @@ pub struct CgroupDir {
     pub version: Version,
 }
 
-/// A cgroup's memory, split by whether the kernel can take it back.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct MemoryUsage {
-    /// What cannot be reclaimed without swap: anonymous memory, tmpfs and the kernel's own.
-    pub held_bytes: u64,
-    /// The part of that which is tmpfs or shared memory and mapped by no process.
-    pub tmpfs_bytes: u64,
-    /// Page cache and the kernel's caches.
-    pub cache_bytes: u64,
-}
-
-/// Counters of a cgroup's own memory limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct MemoryEvents {
-    /// How often it was full.
-    pub limit_hits: Option<u64>,
-    /// How often that led to an OOM. Version 2 only.
-    pub ooms: Option<u64>,
-}
-
-/// Counters of a cgroup's CPU limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Throttling {
-    /// Periods in which it wanted to run.
-    pub periods: u64,
-    /// Of those, the ones in which its quota ran out.
-    pub throttled_periods: u64,
-    /// The time that it was held back.
-    pub throttled_ms: u64,
-}
-
 impl CgroupDir {
     /// Opens `directory`, which will be called `path`.
     pub fn open(directory: &Path, path: PathBuf, version: Version) -> Option<CgroupDir> {
@@ -74,7 +44,7 @@ impl CgroupDir {
     }
 
     /// The content of one of its files.
-    pub fn read(&self, name: &str) -> Option<String> {
+    fn read(&self, name: &str) -> Option<String> {
         read_open(self.open_file(name)?.as_fd(), 256 * 1024).map(lossy)
     }
 
@@ -120,21 +90,44 @@ impl CgroupDir {
 
     /// Its memory now. All figures come from one file, so cache that is dropped meanwhile cannot look like use.
     pub fn memory_usage(&self) -> Option<MemoryUsage> {
-        let stat = self.read("memory.stat")?;
+        self.usage_in(&self.read("memory.stat")?)
+    }
+
+    /// The same from the text of its `memory.stat`.
+    pub(crate) fn usage_in(&self, stat: &str) -> Option<MemoryUsage> {
         let prefix = self.by_version("total_", "");
-        let get = |key: &str| field(&stat, &format!("{prefix}{key}"));
+        // The guard reads this a thousand times a second, so the text is gone through only once.
+        let figures: Vec<(&str, &str)> =
+            stat.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(' ')).collect();
+        let get = |key: &str| figures.iter().find(|(name, _)| *name == key)?.1.parse::<u64>().ok();
         let sum = |keys: &[&str]| keys.iter().filter_map(|key| get(key)).fold(0, u64::saturating_add);
         // The anonymous lists hold tmpfs too, and leave out pages that a runtime has given back lazily.
-        let anonymous = get("active_anon")?.saturating_add(sum(&["inactive_anon", "unevictable"]));
-        let kernel = sum(&["kernel_stack", "pagetables", "slab_unreclaimable", "sock", "percpu"]);
+        let anonymous = get("active_anon")?.saturating_add(sum(&["inactive_anon"]));
+        // Pages that went to zswap still count against the limit, at their compressed size.
+        let pinned =
+            sum(&["unevictable", "kernel_stack", "pagetables", "slab_unreclaimable", "sock", "percpu", "zswap"]);
         let files = sum(&["active_file", "inactive_file"]);
         // Mapped shared memory is in its process's RSS already. The mapped figure also counts ordinary files.
         let mapped_shared = sum(&[self.by_version("mapped_file", "file_mapped")]).saturating_sub(files);
         Some(MemoryUsage {
-            held_bytes: anonymous.saturating_add(kernel),
+            held_bytes: anonymous.saturating_add(pinned),
+            unswappable_bytes: pinned,
             tmpfs_bytes: sum(&["shmem"]).saturating_sub(mapped_shared),
             cache_bytes: files.saturating_add(sum(&["slab_reclaimable"])),
         })
+    }
+
+    /// The use above which the kernel slows it down. Only version 2 has one.
+    pub(crate) fn memory_high(&self) -> Option<u64> {
+        self.number("memory.high")
+    }
+
+    /// What it has in swap.
+    pub(crate) fn swapped_bytes(&self) -> Option<u64> {
+        match self.version {
+            Version::One => field(&self.read("memory.stat")?, "total_swap"),
+            Version::Two => self.number("memory.swap.current"),
+        }
     }
 
     /// How much more it may swap out, if it has a limit on that.
@@ -145,7 +138,7 @@ impl CgroupDir {
             Version::One => {
                 let allowed =
                     finite(self.number("memory.memsw.limit_in_bytes")?)?.saturating_sub(self.memory_limit()??);
-                Some(allowed.saturating_sub(field(&self.read("memory.stat")?, "total_swap")?))
+                Some(allowed.saturating_sub(self.swapped_bytes()?))
             }
         }
     }
@@ -160,15 +153,24 @@ impl CgroupDir {
         field(&self.read(self.oom_kills_file())?, "oom_kill")
     }
 
+    /// How often its limit, or that of a cgroup below it, has led to an OOM. Only version 2 tells.
+    pub(crate) fn subtree_ooms(&self) -> Option<u64> {
+        (self.version == Version::Two).then(|| field(&self.read("memory.events")?, "oom"))?
+    }
+
     /// The counters of its own limit, without those of cgroups below it.
     pub fn memory_events(&self) -> MemoryEvents {
         if self.version == Version::One {
             // Where swap is accounted that counter is charged first, and the other never sees the failure.
             let failures = ["memory.failcnt", "memory.memsw.failcnt"].iter().filter_map(|name| self.number(name));
-            return MemoryEvents { limit_hits: failures.reduce(u64::saturating_add), ooms: None };
+            return MemoryEvents { limit_hits: failures.reduce(u64::saturating_add), ..MemoryEvents::default() };
         }
         let events = self.read("memory.events.local").or_else(|| self.read("memory.events")).unwrap_or_default();
-        MemoryEvents { limit_hits: field(&events, "max"), ooms: field(&events, "oom") }
+        MemoryEvents {
+            limit_hits: field(&events, "max"),
+            ooms: field(&events, "oom"),
+            high_hits: field(&events, "high"),
+        }
     }
 
     /// Whether an OOM kills all its processes.
@@ -215,9 +217,19 @@ impl CgroupDir {
         self.number("pids.max")
     }
 
+    /// The most tasks that it has ever had.
+    pub(crate) fn pid_peak(&self) -> Option<u64> {
+        self.number("pids.peak")
+    }
+
     /// How many forks and threads were refused.
     pub fn pid_refusals(&self) -> Option<u64> {
         field(&self.read("pids.events")?, "max")
+    }
+
+    /// Whether a list of controllers, such as `cgroup.controllers`, has this one.
+    pub fn lists(&self, file: &str, controller: &str) -> bool {
+        self.read(file).is_some_and(|list| list.split_whitespace().any(|name| name == controller))
     }
 
     /// The processes directly in it. One from an outer PID namespace is listed as 0.
@@ -229,16 +241,4 @@ impl CgroupDir {
 /// Version 1 writes "no limit" as a number near the largest.
 fn finite(limit: u64) -> Option<u64> {
     (limit < 1 << 60).then_some(limit)
-}
-
-impl Throttling {
-    /// The rise of each counter since `earlier`.
-    #[must_use]
-    pub fn since(self, earlier: Throttling) -> Throttling {
-        Throttling {
-            periods: self.periods.saturating_sub(earlier.periods),
-            throttled_periods: self.throttled_periods.saturating_sub(earlier.throttled_periods),
-            throttled_ms: self.throttled_ms.saturating_sub(earlier.throttled_ms),
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Finds a process's cgroup directory for each controller, on version 1, version 2 or a mix.
 
-use super::{CgroupDir, Version, mounts, read};
+use super::{CgroupDir, Version, mounts};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,8 @@ pub struct Place {
     pub version: Version,
     /// Where it is mounted.
     pub mount_point: PathBuf,
+    /// The cgroup that is mounted there.
+    pub mount_root: PathBuf,
     /// The cgroup, below the mount point.
     pub relative: PathBuf,
 }
@@ -26,6 +28,12 @@ impl Place {
     #[must_use]
     pub fn child(&self, name: &str) -> Place {
         Place { relative: self.relative.join(name), ..self.clone() }
+    }
+
+    /// The cgroup that `/proc/PID/cgroup` lists as `path`, if the same mount reaches it.
+    pub(crate) fn listed_as(&self, path: &Path) -> Option<Place> {
+        let relative = path.strip_prefix(&self.mount_root).ok().filter(|relative| !relative.starts_with(".."))?;
+        Some(Place { relative: relative.to_owned(), ..self.clone() })
     }
 
     /// Opens this cgroup and each ancestor that can be seen, innermost first.
@@ -49,53 +57,18 @@ pub struct CgroupPaths {
 }
 
 impl CgroupPaths {
-    const MOST_BYTES: usize = 4 << 20;
-
-    /// The cgroups of this process.
-    pub fn own() -> CgroupPaths {
-        CgroupPaths::read("/proc/self", Path::new("/"))
-    }
-
-    /// The cgroups of another process, as seen through its own root: its container's cgroup mount.
-    pub fn through_root_of(pid: u32) -> CgroupPaths {
-        CgroupPaths::read(&format!("/proc/{pid}"), Path::new(&format!("/proc/{pid}/root")))
-    }
-
-    fn read(process: &str, root: &Path) -> CgroupPaths {
-        let file = |name: &str| read(format!("{process}/{name}"), Self::MOST_BYTES).unwrap_or_default();
-        CgroupPaths::parse(&file("cgroup"), &file("mountinfo"), root)
-    }
-
     /// Joins `/proc/PID/cgroup` to `/proc/PID/mountinfo`. Mount points are taken to be below `root`.
     pub fn parse(membership: &[u8], mountinfo: &[u8], root: &Path) -> CgroupPaths {
-        let lists =
-            |list: &[u8], controller: &str| list.split(|byte| *byte == b',').any(|name| name == controller.as_bytes());
-        let memberships = || {
-            membership.split(|byte| *byte == b'\n').filter_map(|line| {
-                let mut fields = line.splitn(3, |byte| *byte == b':');
-                Some((fields.nth(1)?, Path::new(OsStr::from_bytes(fields.next()?))))
-            })
-        };
         let cgroup_mounts: Vec<_> = mounts(mountinfo).filter(|mount| mount.kind.starts_with(b"cgroup")).collect();
         let place = |controller: &str| {
-            // A controller is in version 2 only when no version 1 hierarchy has taken it.
-            let first = memberships()
-                .find(|(controllers, _)| lists(controllers, controller))
-                .map(|(_, path)| (Version::One, path));
-            let (version, path) = first.or_else(|| {
-                memberships().find(|(controllers, _)| controllers.is_empty()).map(|(_, path)| (Version::Two, path))
-            })?;
+            let (version, path) = listed_cgroup(membership, controller)?;
             let fitting = cgroup_mounts.iter().rev().filter(|mount| match version {
                 Version::One => mount.kind == b"cgroup" && lists(mount.options, controller),
                 Version::Two => mount.kind == b"cgroup2",
             });
             let places = fitting.filter_map(|mount| {
-                let relative = path.strip_prefix(mount.root()).ok().filter(|relative| !relative.starts_with(".."))?;
-                Some(Place {
-                    version,
-                    mount_point: root.join(mount.mount_point().strip_prefix("/").ok()?),
-                    relative: relative.to_owned(),
-                })
+                let mount_point = root.join(mount.mount_point().strip_prefix("/").ok()?);
+                Place { version, mount_point, mount_root: mount.root(), relative: PathBuf::new() }.listed_as(path)
             });
             // A container's own mount may lie on top of the host's, which is then listed but out of reach.
             let places: Vec<Place> = places.collect();
@@ -104,4 +77,21 @@ impl CgroupPaths {
         };
         CgroupPaths { memory: place("memory"), cpu: place("cpu"), pids: place("pids") }
     }
+}
+
+fn lists(list: &[u8], controller: &str) -> bool {
+    list.split(|byte| *byte == b',').any(|name| name == controller.as_bytes())
+}
+
+/// The cgroup that `/proc/PID/cgroup` lists for a controller.
+pub(crate) fn listed_cgroup<'a>(membership: &'a [u8], controller: &str) -> Option<(Version, &'a Path)> {
+    let lines = || {
+        membership.split(|byte| *byte == b'\n').filter_map(|line| {
+            let mut fields = line.splitn(3, |byte| *byte == b':');
+            Some((fields.nth(1)?, Path::new(OsStr::from_bytes(fields.next()?))))
+        })
+    };
+    // A controller is in version 2 only when no version 1 hierarchy has taken it.
+    let first = lines().find(|(controllers, _)| lists(controllers, controller)).map(|(_, path)| (Version::One, path));
+    first.or_else(|| lines().find(|(controllers, _)| controllers.is_empty()).map(|(_, path)| (Version::Two, path)))
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::snapshot::MemoryEvents;
 use proptest::prelude::*;
 use std::path::Path;
 
@@ -36,7 +37,11 @@ fn recorded_counters_read_as_the_kernel_meant_them() {
     ] {
         let (_folder, cgroup) = recorded(case, cgroup);
         assert_eq!(cgroup.memory_limit(), Some(limit), "{case}");
-        assert_eq!(cgroup.memory_events(), MemoryEvents { limit_hits: Some(hits), ooms: Some(ooms) }, "{case}");
+        assert_eq!(
+            cgroup.memory_events(),
+            MemoryEvents { limit_hits: Some(hits), ooms: Some(ooms), high_hits: Some(0) },
+            "{case}"
+        );
         assert_eq!(cgroup.oom_kills(), Some(kills), "{case}");
         assert_eq!(cgroup.kills_group(), case == "group-kill");
     }
@@ -102,7 +107,7 @@ fn a_cgroup_outside_the_mount_is_not_mistaken_for_one_inside() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(137), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn any_mount_point_survives_the_kernels_escaping(name in "[^/\0.]{1,12}", noise in prop::collection::vec(any::<u8>(), 0..40)) {

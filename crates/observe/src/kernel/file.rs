@@ -33,7 +33,7 @@ pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
 }
 
 pub(super) fn lossy(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// The number after `key` in a file of `key value` or `Key: value kB` lines.
@@ -44,7 +44,15 @@ pub fn field(text: &str, key: &str) -> Option<u64> {
     if words.next() == Some("kB") { number.checked_mul(1024) } else { Some(number) }
 }
 
-/// A figure of `/proc/meminfo`, such as `MemTotal`, in bytes.
-pub fn machine_memory(key: &str) -> Option<u64> {
-    field(&read_text("/proc/meminfo")?, key)
+/// A file that is read again and again. Opening it each time would cost more than reading it.
+#[derive(Debug)]
+pub(crate) struct KeptFile(pub OwnedFd);
+
+impl KeptFile {
+    /// The kernel gives such a file whole in one read, if there is room for it.
+    pub fn text(&self) -> Option<String> {
+        let mut content = [std::mem::MaybeUninit::uninit(); 8192];
+        let (content, _) = rustix::io::pread(&self.0, &mut content, 0).ok()?;
+        Some(String::from_utf8_lossy(content).into_owned())
+    }
 }

@@ -1,15 +1,27 @@
-//! Readers for the kernel's files. What cannot be read or parsed is `None`, never zero.
+//! The kernel's files, one at a time. What cannot be read or parsed is `None`, never zero.
 
 mod cgroup;
 mod cgroup_paths;
 mod file;
+mod machine;
 mod mounts;
-pub mod process;
+mod process;
 
-pub use cgroup::{CgroupDir, MemoryEvents, MemoryUsage, Throttling, Version};
+pub use cgroup::{CgroupDir, Version};
 pub use cgroup_paths::{CgroupPaths, Place};
-pub use file::{field, machine_memory, read, read_text};
+pub use file::{field, read, read_text};
+pub use machine::{LIVE, Machine};
 pub use mounts::{MountEntry, mounts};
+pub use process::{Credentials, ProcessFiles, Stat, is_forked_without_exec, is_zombie};
+
+pub(crate) use cgroup_paths::listed_cgroup;
+pub(crate) use file::KeptFile;
+pub(crate) use process::{counters, zombie_status};
+
+/// The files of a process on this machine.
+pub fn process(pid: u32) -> ProcessFiles<'static> {
+    LIVE.process(pid)
+}
 
 #[cfg(test)]
 mod cgroup_tests;

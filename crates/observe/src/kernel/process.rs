@@ -1,8 +1,12 @@
 //! Reads `/proc/PID`. A process can end between any two reads, so every answer is optional.
 
-use super::file::{field, read, read_text};
+use super::file::{field, lossy, read};
+use super::machine::numbers_in;
+use super::{CgroupPaths, Machine};
+use crate::snapshot::{Counters, Identity, Resident};
 use procfs::process::{LimitValue, Limits};
 use procfs::{FromBufRead, FromRead};
+use std::path::PathBuf;
 use whykilled_diagnosis::evidence::{Rlimits, Settings};
 use whykilled_diagnosis::text::file_name;
 
@@ -11,12 +15,194 @@ pub use procfs::process::Stat;
 /// The kernel cuts a process's name to this many bytes.
 const NAME_BYTES: usize = 15;
 
-/// The cheapest summary of a process: its state, its parent, its CPU time and its page faults.
-pub fn stat(pid: u32) -> Option<Stat> {
-    let line = read(format!("/proc/{pid}/stat"), 4096)?;
-    // procfs slices around the brackets without checking that there is anything there.
-    let is_whole = line.first().is_some_and(u8::is_ascii_digit) && line.last() == Some(&b'\n') && line.len() > 40;
-    is_whole.then(|| Stat::from_read(line.as_slice()).ok())?
+/// The files of one process, or of one thread.
+#[derive(Clone, Copy)]
+pub struct ProcessFiles<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) pid: u32,
+}
+
+/// What the kernel compares before it lets one process look through another's root.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Credentials {
+    /// The real user.
+    pub uid: u64,
+    /// The real group.
+    pub gid: u64,
+    /// The permitted capabilities.
+    pub capabilities: u64,
+}
+
+impl ProcessFiles<'_> {
+    pub(crate) fn path(&self, file: &str) -> PathBuf {
+        self.machine.path(format!("proc/{}/{file}", self.pid))
+    }
+
+    pub(crate) fn read(&self, file: &str, max_bytes: usize) -> Option<Vec<u8>> {
+        read(self.path(file), max_bytes)
+    }
+
+    pub(crate) fn text(&self, file: &str) -> Option<String> {
+        self.read(file, 64 * 1024).map(lossy)
+    }
+
+    /// Where a link such as `exe` or `fd/3` leads. This does not touch the file system that it leads to.
+    pub(crate) fn link(&self, name: &str) -> Option<String> {
+        Some(std::fs::read_link(self.path(name)).ok()?.to_string_lossy().into_owned())
+    }
+
+    /// The numbers in `task` or `fd`.
+    pub(crate) fn list(&self, directory: &str) -> Vec<u32> {
+        numbers_in(&self.path(directory)).unwrap_or_default()
+    }
+
+    /// The cheapest summary of a process: its state, its parent, its CPU time and its page faults.
+    pub fn stat(&self) -> Option<Stat> {
+        let line = self.read("stat", 4096)?;
+        // procfs slices around the brackets without checking that there is anything there.
+        let is_whole = line.first().is_some_and(u8::is_ascii_digit) && line.last() == Some(&b'\n') && line.len() > 40;
+        is_whole.then(|| Stat::from_read(line.as_slice()).ok())?
+    }
+
+    /// A thread that still runs after the main one has ended. Only such a thread shows the process's memory.
+    pub(crate) fn other_thread(&self) -> Option<Self> {
+        let thread = self.list("task").into_iter().find(|thread| *thread != self.pid)?;
+        Some(ProcessFiles { pid: thread, ..*self })
+    }
+
+    /// Its resident memory. Read by hand: procfs refuses the file if the name in it is not UTF-8.
+    pub fn resident(&self) -> Option<Resident> {
+        let mut status = self.text("status")?;
+        if field(&status, "VmRSS").is_none() && field(&status, "Threads") > Some(1) {
+            status = self.other_thread()?.text("status")?;
+        }
+        let total = field(&status, "VmRSS")?;
+        let optional = |key: &str| field(&status, key).unwrap_or(0);
+        Some(Resident {
+            // Before Linux 4.5, and under gVisor, there is only the total.
+            anonymous_bytes: field(&status, "RssAnon").unwrap_or(total),
+            shared_bytes: optional("RssShmem"),
+            file_bytes: optional("RssFile"),
+            peak_bytes: field(&status, "VmHWM").unwrap_or(total),
+            swapped_bytes: optional("VmSwap"),
+            code_bytes: optional("VmExe").saturating_add(optional("VmLib")),
+        })
+    }
+
+    /// Its held memory with each shared page divided among those who share it. This walks its page tables.
+    pub(crate) fn proportional_bytes(&self) -> Option<u64> {
+        let rollup = self.text("smaps_rollup").or_else(|| self.other_thread()?.text("smaps_rollup"))?;
+        let split = field(&rollup, "Pss_Anon").zip(field(&rollup, "Pss_Shmem"));
+        split.map(|(anonymous, shared)| anonymous.saturating_add(shared)).or_else(|| field(&rollup, "Pss"))
+    }
+
+    /// Its soft resource limits. They can still be read from a zombie.
+    pub fn rlimits(&self) -> Option<Rlimits> {
+        let text = self.read("limits", 8192).filter(|text| text.len() > 1000)?;
+        let limits = Limits::from_buf_read(text.as_slice()).ok()?;
+        let soft = |limit: procfs::process::Limit| match limit.soft_limit {
+            LimitValue::Value(value) => Some(value),
+            LimitValue::Unlimited => None,
+        };
+        Some(Rlimits {
+            address_space_bytes: soft(limits.max_address_space),
+            data_bytes: soft(limits.max_data_size),
+            cpu_seconds: soft(limits.max_cpu_time),
+            file_size_bytes: soft(limits.max_file_size),
+            open_files: soft(limits.max_open_files),
+            processes: soft(limits.max_processes),
+        })
+    }
+
+    /// Thousandths of the limit that the OOM killer adds to its size when it chooses a victim.
+    pub(crate) fn oom_score_adj(&self) -> Option<i32> {
+        self.text("oom_score_adj")?.trim().parse().ok()
+    }
+
+    /// All that it has written, to anything.
+    pub(crate) fn written_bytes(&self) -> Option<u64> {
+        field(&self.text("io")?, "wchar")
+    }
+
+    fn words(&self, file: &str, max_bytes: usize) -> Vec<String> {
+        let text = lossy(self.read(file, max_bytes).unwrap_or_default());
+        // A process that sets its title pads the rest with zeros.
+        text.trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// Its environment as `NAME=value` entries, secrets and all. Empty if it cannot be read.
+    pub fn environment(&self) -> Vec<String> {
+        self.words("environ", 128 * 1024)
+    }
+
+    /// Whether it has arguments. A zombie has none, nor has a process in the middle of an exec.
+    pub fn has_arguments(&self) -> bool {
+        self.read("cmdline", 1).is_some_and(|bytes| !bytes.is_empty())
+    }
+
+    /// Reads who it is. `short_name` is the kernel's name for it.
+    pub(crate) fn identity(&self, short_name: &str) -> Identity {
+        let (arguments, program, environment) = (self.words("cmdline", 4096), self.link("exe"), self.environment());
+        let variable = |name: &str| environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
+        let borrowed: Vec<&str> = arguments.iter().map(String::as_str).collect();
+        let settings = Settings::read(program.as_deref().unwrap_or(short_name), &borrowed, variable);
+        Identity { name: full_name(short_name, &borrowed, program.as_deref()), settings, arguments }
+    }
+
+    /// Its name, for saying who sent a signal or shares a cgroup.
+    pub fn name(&self) -> Option<String> {
+        let short_name = self.stat()?.comm;
+        let arguments = self.words("cmdline", 1024);
+        Some(full_name(&short_name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), None))
+    }
+
+    /// Figures of its `status`, such as `FDSize`. Sizes are in bytes.
+    pub fn status<const N: usize>(&self, keys: [&str; N]) -> [Option<u64>; N] {
+        let status = self.text("status").unwrap_or_default();
+        keys.map(|key| field(&status, key))
+    }
+
+    /// What the kernel says of one of its descriptors.
+    pub fn descriptor_info(&self, descriptor: i32) -> Option<String> {
+        self.text(&format!("fdinfo/{descriptor}"))
+    }
+
+    /// The process that it is, or is a thread of.
+    pub fn thread_group(&self) -> Option<u32> {
+        self.status(["Tgid"])[0]?.try_into().ok()
+    }
+
+    /// Who it runs as.
+    pub fn credentials(&self) -> Option<Credentials> {
+        let status = self.text("status")?;
+        let permitted = status.lines().find_map(|line| line.strip_prefix("CapPrm:"))?;
+        Some(Credentials {
+            uid: field(&status, "Uid")?,
+            gid: field(&status, "Gid")?,
+            capabilities: u64::from_str_radix(permitted.trim(), 16).ok()?,
+        })
+    }
+
+    /// Whether we may look through its root.
+    pub fn is_open_to_us(&self) -> bool {
+        self.link("root").is_some()
+    }
+
+    /// Its cgroups, as the kernel lists them.
+    pub fn membership(&self) -> Option<Vec<u8>> {
+        self.read("cgroup", 1 << 20)
+    }
+
+    /// Its mounts, for [`mounts`](super::mounts).
+    pub fn mountinfo(&self) -> Option<Vec<u8>> {
+        self.read("mountinfo", 4 << 20)
+    }
+
+    /// Its cgroups as seen through its own root: its container's cgroup mount.
+    pub fn cgroups_through_root(&self) -> CgroupPaths {
+        let (membership, mountinfo) = (self.membership().unwrap_or_default(), self.mountinfo().unwrap_or_default());
+        CgroupPaths::parse(&membership, &mountinfo, &self.path("root"))
+    }
 }
 
 /// Whether it has ended and waits to be collected. A main thread that left its other threads running has not.
@@ -30,100 +216,20 @@ pub fn is_forked_without_exec(stat: &Stat) -> bool {
 }
 
 /// A zombie's wait status. The kernel shows 0 to a reader that may not know, and hides `wchan` too.
-pub fn zombie_status(stat: &Stat) -> Option<i32> {
+pub(crate) fn zombie_status(stat: &Stat) -> Option<i32> {
     stat.exit_code.filter(|status| is_zombie(stat) && (*status != 0 || stat.wchan != 0))
 }
 
-/// The resident memory of a process.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Resident {
-    /// Anonymous memory.
-    pub anonymous_bytes: u64,
-    /// Mapped tmpfs and shared memory.
-    pub shared_bytes: u64,
-    /// Mapped files, which the kernel can drop.
-    pub file_bytes: u64,
-    /// The high-water mark of all three together.
-    pub peak_bytes: u64,
-}
-
-impl Resident {
-    /// What the kernel cannot drop.
-    pub fn held_bytes(&self) -> u64 {
-        self.anonymous_bytes.saturating_add(self.shared_bytes)
+pub(crate) fn counters(stat: &Stat) -> Counters {
+    let millis = |ticks: u64| ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second().max(1);
+    Counters {
+        user_ms: millis(stat.utime),
+        system_ms: millis(stat.stime),
+        children_user_ms: millis(stat.cutime.unsigned_abs()),
+        children_system_ms: millis(stat.cstime.unsigned_abs()),
+        faults: stat.minflt.saturating_add(stat.majflt),
+        major_faults: stat.majflt,
     }
-}
-
-/// Its resident memory. Read by hand: procfs refuses the file if the name in it is not UTF-8.
-pub fn resident(pid: u32) -> Option<Resident> {
-    let status = read_text(format!("/proc/{pid}/status"))?;
-    let total = field(&status, "VmRSS")?;
-    Some(Resident {
-        // Before Linux 4.5, and under gVisor, there is only the total.
-        anonymous_bytes: field(&status, "RssAnon").unwrap_or(total),
-        shared_bytes: field(&status, "RssShmem").unwrap_or(0),
-        file_bytes: field(&status, "RssFile").unwrap_or(0),
-        peak_bytes: field(&status, "VmHWM").unwrap_or(total),
-    })
-}
-
-/// Its held memory with each shared page divided among those who share it. This walks its page tables.
-pub fn proportional_bytes(pid: u32) -> Option<u64> {
-    let rollup = read_text(format!("/proc/{pid}/smaps_rollup"))?;
-    let split = field(&rollup, "Pss_Anon").zip(field(&rollup, "Pss_Shmem"));
-    split.map(|(anonymous, shared)| anonymous.saturating_add(shared)).or_else(|| field(&rollup, "Pss"))
-}
-
-/// Its soft resource limits. They can still be read from a zombie.
-pub fn rlimits(pid: u32) -> Option<Rlimits> {
-    let text = read(format!("/proc/{pid}/limits"), 8192).filter(|text| text.len() > 1000)?;
-    let limits = Limits::from_buf_read(text.as_slice()).ok()?;
-    let soft = |limit: procfs::process::Limit| match limit.soft_limit {
-        LimitValue::Value(value) => Some(value),
-        LimitValue::Unlimited => None,
-    };
-    Some(Rlimits {
-        address_space_bytes: soft(limits.max_address_space),
-        data_bytes: soft(limits.max_data_size),
-        cpu_seconds: soft(limits.max_cpu_time),
-        file_size_bytes: soft(limits.max_file_size),
-        open_files: soft(limits.max_open_files),
-        processes: soft(limits.max_processes),
-    })
-}
-
-fn words(pid: u32, file: &str, max_bytes: usize) -> Vec<String> {
-    let bytes = read(format!("/proc/{pid}/{file}"), max_bytes).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    // A process that sets its title pads the rest with zeros.
-    text.trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
-}
-
-/// Its environment as `NAME=value` entries, secrets and all. Empty if it cannot be read.
-pub fn environment(pid: u32) -> Vec<String> {
-    words(pid, "environ", 128 * 1024)
-}
-
-/// Who a process is. The name and the arguments are raw, and may hold secrets.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Identity {
-    /// Its name, in full where the kernel cut it.
-    pub name: String,
-    /// Its arguments.
-    pub arguments: Vec<String>,
-    /// Its heap limit and its `TMPDIR`.
-    pub settings: Settings,
-}
-
-/// Reads who a process is. `short_name` is the kernel's name for it.
-pub fn identity(pid: u32, short_name: &str) -> Identity {
-    let arguments = words(pid, "cmdline", 4096);
-    let program = std::fs::read_link(format!("/proc/{pid}/exe")).map(|path| path.to_string_lossy().into_owned()).ok();
-    let environment = environment(pid);
-    let variable = |name: &str| environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
-    let borrowed: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let settings = Settings::read(program.as_deref().unwrap_or(short_name), &borrowed, variable);
-    Identity { name: full_name(short_name, &borrowed, program.as_deref()), settings, arguments }
 }
 
 fn full_name(short_name: &str, arguments: &[&str], program: Option<&str>) -> String {
@@ -142,16 +248,4 @@ fn full_name(short_name: &str, arguments: &[&str], program: Option<&str>) -> Str
             .find(|name| short_name.len() >= NAME_BYTES && name.starts_with(short_name.trim_end_matches('\u{fffd}')))
     };
     whykilled_diagnosis::text::cut(longer.unwrap_or(short_name), 255)
-}
-
-/// The name of any process, for saying who sent a signal or shares a cgroup.
-pub fn name(pid: u32) -> Option<String> {
-    let short_name = stat(pid)?.comm;
-    let arguments = words(pid, "cmdline", 1024);
-    Some(full_name(&short_name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), None))
-}
-
-/// Clock ticks, as `stat` counts CPU time, in milliseconds.
-pub fn ticks_to_ms(ticks: u64) -> u64 {
-    ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second().max(1)
 }

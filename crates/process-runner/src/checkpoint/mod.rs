@@ -4,7 +4,6 @@ mod place;
 mod termination_log;
 
 use crate::mount_thread;
-use crate::observe::Headroom;
 use crate::options::Options;
 use place::Place;
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use std::time::Duration;
 use termination_log::TerminationLog;
 use whykilled_diagnosis::units::MIB;
 use whykilled_diagnosis::{Cause, Report};
+use whykilled_observe::track::Headroom;
 use whykilled_store::StateDir;
 
 /// A checkpoint is never older than this, so that its time says when the run was last alive.

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use whykilled_observe::kernel::process;
+use whykilled_observe::kernel;
 
 static SHARES: Mutex<BTreeMap<u64, Share>> = Mutex::new(BTreeMap::new());
 
@@ -68,7 +68,7 @@ impl Claim {
         let has_outgrown = |rival: &Share| {
             rival
                 .largest_pid
-                .and_then(process::resident)
+                .and_then(|pid| kernel::process(pid).resident())
                 .is_some_and(|now| now.held_bytes() > own.held_bytes + own.held_bytes / 8)
         };
         let is_largest = || {

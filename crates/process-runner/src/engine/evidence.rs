@@ -1,13 +1,14 @@
 //! Puts what the engine knows into evidence, without the secrets that the command was given.
 
-use super::Engine;
+use super::{Engine, Host};
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
-use whykilled_diagnosis::evidence::{Ending, Evidence, Plugin, Source, StartFailure};
+use std::process::Command;
+use whykilled_diagnosis::evidence::{Ending, Evidence, Output, Plugin, Source, StartFailure};
+use whykilled_diagnosis::signs::Meaning;
 use whykilled_diagnosis::text::{CommandLine, KnownSecrets};
 use whykilled_diagnosis::{Report, diagnose, gap};
+use whykilled_observe::track::Event;
 
 /// A command as it was asked for.
 #[derive(Default)]
@@ -49,43 +50,34 @@ impl Invocation {
 
 impl Engine {
     /// Judges the run as it stands.
-    pub(super) fn report(&mut self, ending: Ending) -> Report {
-        diagnose(&self.evidence(ending))
+    pub(super) fn report(&mut self, ending: Ending, host: &mut dyn Host) -> Report {
+        let mut evidence = self.evidence(ending);
+        if let Some(line) = full_disk_line(&evidence.output).filter(|_| ending == Ending::Ended) {
+            self.observer.tell(Event::SaidNoSpace(line));
+            self.act(host);
+            evidence = self.evidence(ending);
+        }
+        if !matches!(ending, Ending::Running | Ending::CutOff) {
+            self.observer.record_outcome(&evidence);
+        }
+        diagnose(&evidence)
     }
 
     /// The report of a command that could not be started.
     pub fn report_not_started(&mut self, failure: StartFailure) -> Report {
+        self.observer.tell_and_read(Event::Conclude);
         diagnose(&Evidence { start_failure: Some(failure), ..self.evidence(Ending::NotStarted) })
     }
 
     fn evidence(&mut self, ending: Ending) -> Evidence {
         let mut secrets = self.invocation.secrets();
-        let exit = self.exit.filter(|_| ending == Ending::Ended);
-        let status = exit.map(|(waited, _)| ExitStatus::from_raw(waited.status));
         let mut evidence = Evidence {
-            source: self.source,
             command: self.invocation.command_line(&secrets),
-            pid: (ending != Ending::NotStarted).then_some(self.root),
-            elapsed_ms: exit.map(|(_, ended_ms)| ended_ms),
-            ending,
-            exit_code: status.and_then(|status| status.code()),
-            exit_signal: status.and_then(|status| status.signal()),
-            stop: self.stopping.as_ref().map(|stopping| stopping.stop.clone()),
             signals: self.signals.clone(),
-            stall: self
-                .quiet
-                .stall
-                .clone()
-                .filter(|_| status.is_none_or(|status| !status.success()) || self.stopping.is_some()),
             plugin: self.options.plugin.then(|| Plugin { handshake_seen: self.outputs.stdout_spoke() }),
-            ..Evidence::default()
+            ..self.observer.tracker.evidence(ending, &mut secrets)
         };
-        self.observer.add_processes(&mut evidence, &mut secrets);
         evidence.output = self.outputs.evidence(&secrets, ending == Ending::CutOff, evidence.failed());
-        self.observer.add_evidence(&mut evidence);
-        if matches!(ending, Ending::Ended | Ending::Unkillable) {
-            self.observer.add_leftovers(&mut evidence);
-        }
         // A command that ends before the first sample leaves only its name behind.
         if let Some(root) =
             evidence.processes.iter_mut().find(|process| process.pid == self.root && process.command.is_empty())
@@ -94,8 +86,6 @@ impl Engine {
         }
 
         let options = &self.options;
-        evidence.memory.budget_bytes = self.enforcement.budget_bytes;
-        evidence.host.guarded = options.guard;
         evidence.cpu.limit_is_ours =
             options.cpus.zip(evidence.cpu.limit_cores).is_some_and(|(asked, found)| (asked - found).abs() < 0.001);
         if let Some(pids) = &mut evidence.pids {
@@ -118,4 +108,10 @@ impl Engine {
         }
         evidence
     }
+}
+
+/// The last line of the output that tells of a full disk.
+pub(crate) fn full_disk_line(output: &Output) -> Option<String> {
+    let sighting = output.signs.iter().rfind(|seen| seen.meaning() == Some(Meaning::NoSpace))?;
+    Some(sighting.line.to_string())
 }

@@ -1,35 +1,33 @@
 //! The one loop that supervises a command, for the wrapper and the library alike.
 //!
-//! It waits on the command's exit, its pipes, the host's own descriptor, `memory.events` and a timer.
-//! What only the wrapper may do, such as taking signals and adopting orphans, is behind [`Host`].
+//! It waits on the command's exit, its pipes, the host's own descriptor, `memory.events` and a timer. It tells the
+//! tracker what happened, and does what that decides. What only the wrapper may do, such as taking signals and
+//! adopting orphans, is behind [`Host`].
 
 mod claims;
+mod ending;
 mod evidence;
-pub(crate) mod guard;
-pub(crate) mod pace;
-mod quiet;
-mod stopping;
 
-pub(crate) use evidence::Invocation;
+pub(crate) use evidence::{Invocation, full_disk_line};
 
 use crate::checkpoint::{Checkpoints, Situation};
 use crate::error::Error;
 use crate::isolation::{self, Enforcement, Mobility};
-use crate::observe::{Change, Discovery, Newcomer, Observer, Ownership};
 use crate::options::Options;
 use crate::output::Outputs;
 use crate::sys::{self, Waited};
 use claims::Claim;
-use guard::LimitGuard;
 use nix::poll::{PollFd, PollFlags};
-use pace::Pace;
-use quiet::Quiet;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use stopping::Stopping;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::evidence::{Ending, ReceivedSignal, Source};
+use whykilled_diagnosis::evidence::{Ending, ReceivedSignal, Source, Stop};
 use whykilled_diagnosis::units::millis;
-use whykilled_observe::kernel::{CgroupPaths, process};
+use whykilled_observe::clock::thread_time;
+use whykilled_observe::kernel::{self, LIVE};
+use whykilled_observe::read::Scope;
+use whykilled_observe::snapshot::Newcomer;
+use whykilled_observe::track::{Action, Event, Ownership, Reaped, Settings};
+use whykilled_observe::{Observer, ShortSlice};
 
 /// Why a report is given before the run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,17 +63,12 @@ pub(crate) struct Engine {
     pub root: u32,
     /// How the command ended, and when. It stays a zombie until [`Engine::finish`], so that its pid stays ours.
     pub exit: Option<(Waited, u64)>,
-    pub stopping: Option<Stopping>,
     options: Options,
     source: Source,
     invocation: Invocation,
     enforcement: Enforcement,
-    discovery: Discovery,
     checkpoints: Checkpoints,
-    pace: Pace,
-    guard: LimitGuard,
     claim: Claim,
-    quiet: Quiet,
     /// Set when someone else reaped the command, so that its status is lost.
     reaped_elsewhere: bool,
 }
@@ -89,7 +82,7 @@ impl Engine {
         host: &mut dyn Host,
     ) -> Result<Engine, Error> {
         let is_wrapper = source == Source::Run;
-        let own = CgroupPaths::own();
+        let own = LIVE.own_cgroups();
         let enforcement =
             isolation::enforce(options, &own, if is_wrapper { Mobility::MayMove } else { Mobility::Fixed })?;
         let mut outputs = Outputs::default();
@@ -110,29 +103,45 @@ impl Engine {
         let open_files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
         let most_pidfds =
             if is_wrapper { (open_files.saturating_sub(32) / 2).min(256) } else { (open_files / 512).min(32) };
-        let mut observer = Observer::new(
-            enforcement.cgroup.as_ref().map_or(&own, |cgroup| &cgroup.paths),
+        let settings = Settings {
+            source,
             ownership,
-            most_pidfds as usize,
-        );
-        observer.exact_above = enforcement.budget_bytes;
+            budget_bytes: enforcement.budget_bytes,
+            guard: options.guard,
+            timeout_ms: options.timeout.map(millis),
+            kill_after_ms: millis(options.kill_after),
+            stall_after_ms: options.stall_after.map(millis),
+            ..Settings::default()
+        };
+        let scope = Scope {
+            cgroups: enforcement.cgroup.as_ref().map_or(own, |cgroup| cgroup.paths.clone()),
+            is_exclusive: ownership.is_exclusive(),
+            most_pidfds: most_pidfds as usize,
+            tmpdir: Some(invocation.temporary_directory()),
+        };
+        let mut observer = Observer::new(settings, scope);
+        if options.guard || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
+            observer.tell_and_read(Event::Prepare);
+            // Above `memory.high` the kernel takes our code's pages too, and delays each one that is read back.
+            if is_wrapper && observer.tracker.has_memory_high() {
+                let _ = rustix::mm::mlockall(rustix::mm::MlockAllFlags::CURRENT);
+            }
+        }
+        if let Some(obstacle) = observer.tracker.guard_obstacle() {
+            checkpoints.warnings.push(format!("{} does nothing here: {obstacle}", source.option("--guard")));
+        }
         let mut engine = Engine {
             outputs,
             observer,
             signals: Vec::new(),
             root: 0,
             exit: None,
-            stopping: None,
             options: options.clone(),
             source,
             invocation,
             enforcement,
-            discovery: Discovery::default(),
             checkpoints,
-            pace: Pace::default(),
-            guard: LimitGuard::default(),
             claim: Claim::new(),
-            quiet: Quiet::default(),
             reaped_elsewhere: false,
         };
         engine.pass_on_warnings(host);
@@ -153,143 +162,143 @@ impl Engine {
     ///
     /// `exited` is its pidfd. Without one, the host's descriptor or the timer has to bring the news.
     pub fn supervise(&mut self, pid: u32, exited: Option<BorrowedFd<'_>>, host: &mut dyn Host) {
-        self.root = pid;
-        self.discovery = Discovery::after(pid);
-        self.observer.tree.add_root(pid, 0);
-        let mut first_look = true;
-        while !self.is_over() {
-            let due_ms = [
-                self.pace.sample_at_ms,
-                self.pace.glance_at_ms,
-                self.next_deadline_ms(),
-                self.quiet.due_ms(&self.options),
-            ];
-            let timeout_ms = due_ms.into_iter().min().unwrap_or(0).saturating_sub(self.observer.now_ms());
+        if std::mem::replace(&mut self.root, pid) != pid {
+            self.observer.tell(Event::Started { pid, sees_output: !self.outputs.has_unseen });
+        }
+        // Only now, so that the command does not inherit it.
+        let _slice = self.observer.tracker.is_vigilant().then(ShortSlice::request);
+        self.act(host);
+        while !self.observer.tracker.is_over() {
             let readable = |descriptor| PollFd::new(descriptor, PollFlags::POLLIN);
             let watched = [
-                exited.as_ref().filter(|_| self.exit.is_none()).map(|pidfd| readable(pidfd.as_fd())),
+                exited.as_ref().filter(|_| !self.root_has_ended()).map(|pidfd| readable(pidfd.as_fd())),
                 host.descriptor().map(readable),
-                self.observer.tree.exits().map(readable),
+                self.observer.exits().map(readable),
                 self.observer.alarm().map(|alarm| PollFd::new(alarm, PollFlags::POLLPRI)),
             ];
-            let [root_exited, host_calls, member_exited, alarmed] = self.outputs.wait(watched, true, timeout_ms);
-            let now_ms = self.observer.now_ms();
-            if member_exited {
-                self.observer.tree.note_exits(now_ms);
-                self.pace.stir(now_ms);
+            let [root_exited, host_calls, has_exits, is_alarmed] =
+                self.outputs.wait(watched, true, self.observer.due_in_ms());
+            // Another process is about to collect a descendant's status, so that is read first.
+            if has_exits {
+                self.wake(true, is_alarmed, host);
             }
             if host_calls {
                 host.attend(self);
             }
-            let sample_due = now_ms >= self.pace.sample_at_ms;
-            if root_exited || sample_due {
+            if root_exited || self.observer.due_in_ms() == 0 {
                 self.check_root();
             }
-            if self.is_over() {
-                break;
+            if !self.observer.tracker.is_over() {
+                self.wake(false, is_alarmed && !has_exits, host);
             }
-            if alarmed {
-                self.observer.silence_alarm();
-            }
-            if sample_due && std::mem::take(&mut first_look) {
-                self.observer.watch_disks(&self.invocation.temporary_directory());
-            }
-            let looked = sample_due || alarmed || now_ms >= self.pace.glance_at_ms;
-            if looked {
-                self.look(alarmed, host);
-            }
-            self.keep_deadlines(host);
-            self.watch_for_stall(looked, host);
         }
         self.claim.withdraw();
     }
 
+    fn wake(&mut self, has_exits: bool, is_alarmed: bool, host: &mut dyn Host) {
+        self.observer.tell(Event::Woke { printed: self.outputs.progress(), has_exits, is_alarmed });
+        self.act(host);
+    }
+
     /// Notes the command's exit, if it has happened.
     pub fn check_root(&mut self) -> bool {
-        if self.exit.is_none() {
+        if !self.root_has_ended() {
             match sys::wait(Some(self.root), libc::WEXITED | libc::WNOWAIT) {
                 Ok(waited) => self.exit = waited.map(|waited| (waited, self.observer.now_ms())),
                 Err(errno) => self.reaped_elsewhere |= errno == nix::errno::Errno::ECHILD,
             }
+            if self.root_has_ended() {
+                self.observer.tell(Event::RootEnded(self.exit.map(|(waited, _)| waited.status)));
+            }
         }
         self.root_has_ended()
+    }
+
+    /// Gives a command that has ended another wait status.
+    pub fn replace_status(&mut self, status: i32) {
+        if let Some((waited, _)) = &mut self.exit {
+            waited.status = status;
+            self.observer.tell(Event::RootEnded(Some(status)));
+        }
     }
 
     fn root_has_ended(&self) -> bool {
         self.exit.is_some() || self.reaped_elsewhere
     }
 
-    fn is_over(&self) -> bool {
-        match &self.stopping {
-            Some(stopping) => stopping.gave_up || (self.root_has_ended() && stopping.tree_is_empty),
-            None => self.root_has_ended(),
-        }
+    /// The stop that we have begun, if any.
+    pub fn stop(&self) -> Option<&Stop> {
+        self.observer.tracker.stop()
     }
 
-    /// A glance at the cgroup, a sample if one is due, and whatever those call for.
-    fn look(&mut self, alarmed: bool, host: &mut dyn Host) {
-        if self.observer.now_ms() < self.pace.sample_at_ms {
-            let killed = self.observer.glance();
-            let now_ms = self.observer.now_ms();
-            self.pace.glanced(now_ms, self.observer.headroom.as_ref(), self.options.guard);
-            if killed {
-                self.pace.hurry(now_ms, 0);
-            }
-            if alarmed && !self.options.guard {
-                // At the limit, reading /proc waits for memory too, and the kill may come first.
-                self.checkpoint(true, host);
-            }
-        }
-        let sampling = self.observer.now_ms() >= self.pace.sample_at_ms;
-        if sampling {
-            self.sample(host);
-        }
-        let is_racing = self.enforce_memory(host);
-        if !is_racing {
-            self.checkpoint(alarmed, host);
-        }
-        if sampling && !is_racing {
-            host.sampled(self);
-        }
+    /// Ends the tree because the caller asks for that.
+    pub fn cancel(&mut self, signal: i32, host: &mut dyn Host) {
+        self.observer.tell(Event::Cancelled(signal));
+        self.act(host);
     }
 
-    fn sample(&mut self, host: &dyn Host) {
-        let before = pace::thread_time();
-        let found = self.discover(host);
-        let change = self.observer.sample();
-        let (now_ms, headroom) = (self.observer.now_ms(), self.observer.headroom);
-        let change = if found { Change::Marked } else { change };
-        self.pace.sampled(now_ms, pace::thread_time().saturating_sub(before), change, headroom.as_ref());
-        self.pace.glanced(now_ms, headroom.as_ref(), self.options.guard);
-    }
-
-    /// Adds the processes that have joined the tree, and says whether there were any.
-    fn discover(&mut self, host: &dyn Host) -> bool {
-        let now_ms = self.observer.now_ms();
-        let tree = &mut self.observer.tree;
-        let mut newcomers = self.discovery.new_processes(now_ms);
-        let total = newcomers.len();
-        // A child can be listed before its parent when pids wrap around, so this goes on until nobody joins.
-        loop {
-            let before = newcomers.len();
-            newcomers.retain(|newcomer| {
-                let joins = tree.contains(newcomer.parent) || host.adopts(newcomer, self.root);
-                if joins && newcomer.pid != self.root {
-                    tree.add(newcomer.pid, now_ms);
+    /// Does all that the tracker wants done.
+    fn act(&mut self, host: &mut dyn Host) {
+        let root = self.root;
+        while let Some(action) = self.observer.next_action(|newcomer| host.adopts(newcomer, root)) {
+            match action {
+                Action::Signal(pids, signal) => self.signal(&pids, signal),
+                Action::AskToStop => self.ask_to_stop(),
+                Action::PassTurn => self.claim.pass(),
+                Action::Checkpoint if self.checkpoints.is_in_use() => {
+                    self.write_checkpoint(Situation { now_ms: self.observer.now_ms(), ..Situation::default() }, host);
                 }
-                !joins
-            });
-            if newcomers.len() == before {
-                return before < total;
+                Action::Looked { is_sample, is_alarmed } if !self.root_has_ended() => {
+                    self.checkpoint(is_alarmed, host);
+                    if is_sample {
+                        host.sampled(self);
+                    }
+                }
+                Action::Stalled => {
+                    let report = self.report(Ending::Running, host);
+                    self.outputs.say(&host.notice(&report, Occasion::Stall));
+                }
+                _ => {}
             }
+        }
+        if self.options.guard && !self.observer.tracker.is_over() {
+            self.update_claim();
+        }
+    }
+
+    /// A cgroup of our own also lists the processes that no sample has seen.
+    fn signal(&self, pids: &[u32], signal: i32) {
+        pids.iter().for_each(|pid| sys::send_signal(*pid as i32, signal));
+        let in_cgroup = self.enforcement.cgroup.iter().flat_map(isolation::OwnCgroup::processes);
+        for unseen in in_cgroup.filter(|pid| *pid != self.root && !pids.contains(pid)) {
+            sys::send_signal(unseen as i32, signal);
+        }
+    }
+
+    fn update_claim(&self) {
+        let tracker = &self.observer.tracker;
+        let Some(headroom) = tracker.headroom() else { return };
+        let shared_limit = (self.enforcement.cgroup.is_none() || headroom.is_ancestors).then_some(headroom.limit_bytes);
+        let largest_pid = tracker.tree().largest().map(|member| member.pid);
+        self.claim.update(shared_limit, tracker.tree().held_bytes(), largest_pid, tracker.tmpfs_bytes());
+    }
+
+    /// A small command is not stopped, nor one of a host's several runs while another holds more.
+    fn ask_to_stop(&mut self) {
+        self.update_claim();
+        if self.claim.take_turn(self.observer.tracker.least_worth_stopping()) {
+            self.observer.tell(Event::MayStop(self.source == Source::Library));
         }
     }
 
     fn checkpoint(&mut self, alarmed: bool, host: &mut dyn Host) {
+        if !self.checkpoints.is_in_use() {
+            return;
+        }
         let situation = Situation {
             now_ms: self.observer.now_ms(),
-            held_bytes: self.observer.tree.held_bytes(),
-            headroom: self.observer.headroom,
+            held_bytes: self.observer.tracker.tree().held_bytes(),
+            headroom: self.observer.tracker.headroom(),
             progress: self.outputs.progress(),
             alarmed,
         };
@@ -299,9 +308,9 @@ impl Engine {
     }
 
     fn write_checkpoint(&mut self, situation: Situation, host: &mut dyn Host) {
-        let before = pace::thread_time();
-        let report = self.report(Ending::CutOff);
-        self.checkpoints.write(&report, situation, pace::thread_time().saturating_sub(before));
+        let before = thread_time();
+        let report = self.report(Ending::CutOff, host);
+        self.checkpoints.write(&report, situation, thread_time().saturating_sub(before));
         self.pass_on_warnings(host);
     }
 
@@ -313,83 +322,11 @@ impl Engine {
 
     /// Records a child that has ended, and reaps it.
     pub fn reap(&mut self, waited: Waited, ended_ms: u64) {
-        self.observer.tree.note_status(waited.pid, waited.status, ended_ms);
+        let Waited { pid, status, user_ms, system_ms, max_rss_bytes } = waited;
         // `ru_maxrss` starts from the spawner's own peak, so it is the child's only if it is above that.
-        let spawner_bytes = process::resident(std::process::id()).map_or(u64::MAX, |own| own.peak_bytes);
-        let max_rss_bytes = Some(waited.max_rss_bytes).filter(|bytes| *bytes > spawner_bytes.saturating_add(1 << 20));
-        self.observer.note_reaped(waited.user_ms, waited.system_ms, max_rss_bytes);
-        let _ = sys::wait(Some(waited.pid), libc::WEXITED);
-    }
-
-    /// Reaps the command and judges the run. Unless `always` is set, a run with nothing to tell gets no report.
-    pub fn finish(&mut self, always: bool, host: &mut dyn Host) -> Option<Report> {
-        self.observer.check_kills();
-        let is_clean = self.exit.is_some_and(|(waited, _)| waited.status == 0)
-            && self.stopping.is_none()
-            && self.observer.oom_kills() == 0;
-        if !is_clean || always || self.checkpoints.keeps_every_report() {
-            return Some(self.finish_with_report(host));
-        }
-        self.outputs.take_rest();
-        let _ = sys::wait(Some(self.root), libc::WEXITED);
-        self.conclude(None, host);
-        None
-    }
-
-    /// Reaps the command and judges the run, however it went.
-    pub fn finish_with_report(&mut self, host: &mut dyn Host) -> Report {
-        self.outputs.take_rest();
-        self.observer.check_kills();
-        let report = self.final_report(host);
-        self.conclude(Some(&report), host);
-        report
-    }
-
-    fn final_report(&mut self, host: &dyn Host) -> Report {
-        self.observer.watch_disks(&self.invocation.temporary_directory());
-        self.sample(host);
-        if self.stopping.is_none() {
-            // Children that exited and were never collected have only just passed to us or to init.
-            self.observer.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));
-        }
-        if let Some((waited, ended_ms)) = self.exit {
-            self.reap(waited, ended_ms);
-        }
-        // A helper that was told to end just now is not a leak.
-        for _ in 0..10 {
-            if self.observer.tree.alive().next().is_none() {
-                break;
-            }
-            self.outputs.wait([], false, 5);
-            self.observer.sample();
-        }
-        self.report(if self.root_has_ended() { Ending::Ended } else { Ending::Unkillable })
-    }
-
-    /// Waits until our own readers have taken the output, as the command would have had to, and says whether they did.
-    ///
-    /// They get a second, or if `is_patient` until the timeout. `gives_up` is asked whenever `bell` is readable.
-    pub fn drain(&mut self, is_patient: bool, bell: BorrowedFd<'_>, mut gives_up: impl FnMut() -> bool) -> bool {
-        let patience_ms = if is_patient { self.options.timeout.map_or(u64::MAX, millis) } else { 0 };
-        let deadline_ms = patience_ms.max(self.observer.now_ms() + 1000);
-        while self.outputs.has_backlog() {
-            let Some(left_ms) = deadline_ms.checked_sub(self.observer.now_ms()) else { return false };
-            let [rang] =
-                self.outputs.wait([Some(PollFd::new(bell, PollFlags::POLLIN))], false, left_ms.saturating_add(1));
-            if rang && gives_up() {
-                return !self.outputs.has_backlog();
-            }
-        }
-        true
-    }
-
-    /// Stores the outcome and removes the run's cgroup.
-    pub fn conclude(&mut self, report: Option<&Report>, host: &mut dyn Host) {
-        self.checkpoints.finish(report);
-        if let Some(errno) = self.outputs.write_error() {
-            self.checkpoints.warnings.push(format!("some of the command's output was lost: {}", errno.desc()));
-        }
-        self.enforcement.cgroup = None;
-        self.pass_on_warnings(host);
+        let spawner_bytes = kernel::process(std::process::id()).resident().map_or(u64::MAX, |own| own.peak_bytes);
+        let max_rss_bytes = Some(max_rss_bytes).filter(|bytes| *bytes > spawner_bytes.saturating_add(1 << 20));
+        self.observer.reap(Reaped { pid, status, ended_ms, user_ms, system_ms, max_rss_bytes });
+        let _ = sys::wait(Some(pid), libc::WEXITED);
     }
 }

@@ -84,9 +84,7 @@ fn obstacle<'a>(controller: &str, place: Option<&'a Place>, mobility: Mobility) 
     if place.version == Version::One {
         return Ok((place, false));
     }
-    let lists =
-        |file: &str| cgroup.read(file).is_some_and(|list| list.split_whitespace().any(|name| name == controller));
-    if !lists("cgroup.controllers") {
+    if !cgroup.lists("cgroup.controllers", controller) {
         return Err(format!("the {controller} controller is not delegated to {}", directory.display()));
     }
     // Outside the root, a cgroup may hold processes or hand controllers down, not both.

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use whykilled_observe::kernel::{self, CgroupPaths, Place, Version};
+use whykilled_observe::kernel::{self, CgroupDir, CgroupPaths, Place, Version};
 
 const PREFIX: &str = "whykilled-";
 
@@ -104,7 +104,7 @@ impl OwnCgroup {
         }
         let control = parent_directory.join("cgroup.subtree_control");
         let is_enabled =
-            || kernel::read_text(&control).is_some_and(|list| list.split_whitespace().any(|name| name == controller));
+            || open(&parent_directory).is_some_and(|parent| parent.lists("cgroup.subtree_control", controller));
         if parent.version == Version::Two && !is_enabled() {
             write(&control, &format!("+{controller}")).map_err(failed(&control))?;
             self.enabled.get_or_insert((parent_directory, Vec::new())).1.push(controller);
@@ -170,9 +170,13 @@ fn write(file: &Path, value: &str) -> std::io::Result<()> {
     File::options().write(true).open(file)?.write_all(value.as_bytes())
 }
 
+/// For the files that both versions have.
+fn open(directory: &Path) -> Option<CgroupDir> {
+    CgroupDir::open(directory, PathBuf::new(), Version::Two)
+}
+
 fn processes(directory: &Path) -> Vec<u32> {
-    let list = kernel::read_text(directory.join("cgroup.procs")).unwrap_or_default();
-    list.lines().filter_map(|line| line.parse().ok()).filter(|pid| *pid > 0).collect()
+    open(directory).and_then(|cgroup| cgroup.processes()).into_iter().flatten().filter(|pid| *pid > 0).collect()
 }
 
 fn subdirectories(directory: &Path) -> Vec<PathBuf> {
@@ -211,7 +215,7 @@ fn remove_abandoned(parent: &Path) {
         // The pid may belong to another namespace, so the lock has to agree.
         let is_unlocked =
             || File::open(directory.join("cgroup.procs")).is_ok_and(|entrance| entrance.try_lock().is_ok());
-        if owner.is_some_and(|pid| kernel::process::stat(pid).is_none()) && is_unlocked() {
+        if owner.is_some_and(|pid| kernel::process(pid).stat().is_none()) && is_unlocked() {
             let _ = fs::remove_dir(directory);
         }
     }

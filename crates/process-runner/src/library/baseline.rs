@@ -2,8 +2,7 @@
 
 use super::outcome::Outcome;
 use super::trace;
-use crate::engine::Invocation;
-use crate::observe::{Observer, Ownership};
+use crate::engine::{Invocation, full_disk_line};
 use crate::output;
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
@@ -11,7 +10,10 @@ use std::process::{Command, ExitStatus, Output};
 use tracing::Span;
 use whykilled_diagnosis::evidence::{Ending, Evidence, Source};
 use whykilled_diagnosis::{diagnose, gap};
-use whykilled_observe::kernel::CgroupPaths;
+use whykilled_observe::Observer;
+use whykilled_observe::kernel::LIVE;
+use whykilled_observe::read::Scope;
+use whykilled_observe::track::{Event, Settings};
 
 /// The kernel's counters from just before a command starts, for a caller that spawns it for itself.
 ///
@@ -44,8 +46,9 @@ impl Baseline {
     /// `tokio::process::Command`, pass `as_std()`.
     pub fn take(command: &Command) -> Baseline {
         let invocation = Invocation::of(command);
-        let mut observer = Observer::new(&CgroupPaths::own(), Ownership::Shared, 0);
-        observer.watch_disks(&invocation.temporary_directory());
+        let scope =
+            Scope { cgroups: LIVE.own_cgroups(), tmpdir: Some(invocation.temporary_directory()), ..Scope::default() };
+        let observer = Observer::new(Settings { source: Source::Library, ..Settings::default() }, scope);
         Baseline { invocation, observer, pid: None, span: trace::span(command) }
     }
 
@@ -67,20 +70,23 @@ impl Baseline {
     }
 
     fn judge(mut self, status: ExitStatus, streams: &[&[u8]]) -> Outcome {
-        let secrets = self.invocation.secrets();
+        let mut secrets = self.invocation.secrets();
+        let output = output::evidence_of_whole(streams, !status.success(), &secrets);
+        self.observer.tell_and_read(Event::Conclude);
+        if let Some(line) = full_disk_line(&output) {
+            self.observer.tell_and_read(Event::SaidNoSpace(line));
+        }
         let mut evidence = Evidence {
-            source: Source::Library,
             command: self.invocation.command_line(&secrets),
-            ending: Ending::Ended,
+            pid: self.pid,
             exit_code: status.code(),
             exit_signal: status.signal(),
-            output: output::evidence_of_whole(streams, !status.success(), &secrets),
-            gaps: vec![gap("/proc", "the command was not watched, so its memory and its descendants were not seen")],
-            ..Evidence::default()
+            output,
+            ..self.observer.tracker.evidence(Ending::Ended, &mut secrets)
         };
-        self.observer.check_kills();
-        self.observer.add_evidence(&mut evidence);
-        evidence.pid = self.pid;
+        evidence
+            .gaps
+            .insert(0, gap("/proc", "the command was not watched, so its memory and its descendants were not seen"));
         let report = diagnose(&evidence);
         self.span.in_scope(|| trace::outcome(&self.span, &report));
         Outcome::new(Some(status), report)

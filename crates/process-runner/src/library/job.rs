@@ -8,7 +8,6 @@ use super::supervisor::Supervisor;
 use super::trace;
 use crate::engine::{Engine, Host, Invocation, Occasion};
 use crate::error::Error;
-use crate::observe::Newcomer;
 use crate::output::Outputs;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -18,6 +17,7 @@ use std::sync::Arc;
 use tracing::Span;
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::evidence::Source;
+use whykilled_observe::snapshot::Newcomer;
 
 /// A run that has not started yet. It may be sent to another thread.
 pub(super) struct Job {
@@ -70,7 +70,7 @@ impl Guest {
         let pidfd = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok();
         let exited = pidfd.as_ref().map(AsFd::as_fd);
         engine.supervise(pid, exited, self);
-        if engine.stopping.is_none() && self.control.is_abandoned() {
+        if engine.stop().is_none() && self.control.is_abandoned() {
             // A dropped future killed the group before we heard of it, and the rest of the tree is still to go.
             self.attend(&mut engine);
             engine.supervise(pid, exited, self);
@@ -81,9 +81,9 @@ impl Guest {
         let report = engine.finish_with_report(self);
         engine.outputs.end_listening();
         if !self.control.is_abandoned() {
-            engine.drain(engine.stopping.is_none(), self.control.bell(), || true);
+            engine.drain(engine.stop().is_none(), self.control.bell(), || true);
         }
-        let survivor = engine.stopping.as_ref().is_some_and(|stopping| stopping.gave_up && status.is_none());
+        let survivor = engine.observer.tracker.gave_up() && status.is_none();
         linger(std::mem::take(&mut engine.outputs), survivor.then_some(child));
         let [stdout, stderr] = collected.take();
         Outcome::new(status, report).with_output(stdout, stderr)

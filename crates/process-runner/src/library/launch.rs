@@ -7,7 +7,6 @@ use super::streams::{self, Collected};
 use super::supervisor::Supervisor;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::observe::Discovery;
 use crate::start_failure;
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -17,7 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use whykilled_diagnosis::evidence::{StartFailure, StartProblem};
 use whykilled_diagnosis::text::Text;
-use whykilled_observe::kernel::process;
+use whykilled_observe::kernel::{self, LIVE};
+use whykilled_observe::read::Discovery;
 
 pub(super) enum Launched {
     Yes(Child, Collected),
@@ -70,7 +70,7 @@ fn enter_cgroup(pid: u32, control: &Control, engine: &Engine) -> io::Result<()> 
     for _ in 0..16 {
         let before = inside.len();
         discovery.look_again();
-        for newcomer in discovery.new_processes(0) {
+        for newcomer in discovery.new_processes(&LIVE, 0) {
             if newcomer.pid != pid && (newcomer.group == pid || inside.contains(&newcomer.parent)) {
                 cgroup.admit(newcomer.pid)?;
                 inside.push(newcomer.pid);
@@ -88,7 +88,10 @@ fn enter_cgroup(pid: u32, control: &Control, engine: &Engine) -> io::Result<()> 
 /// just then would record the host's peak as the child's.
 fn await_exec(pid: u32) {
     for _ in 0..5000 {
-        if process::stat(pid).is_none_or(|stat| !process::is_forked_without_exec(&stat) || process::is_zombie(&stat)) {
+        if kernel::process(pid)
+            .stat()
+            .is_none_or(|stat| !kernel::is_forked_without_exec(&stat) || kernel::is_zombie(&stat))
+        {
             return;
         }
         std::thread::sleep(Duration::from_micros(200));

@@ -39,10 +39,10 @@ impl Shift {
 
     /// A number that grows with the output, since nothing else wakes the helper.
     pub fn progress(&self) -> u64 {
-        let status = kernel::read_text(format!("/proc/{}/status", self.pid)).unwrap_or_default();
-        ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"]
+        kernel::process(self.pid)
+            .status(["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"])
             .iter()
-            .filter_map(|key| kernel::field(&status, key))
+            .flatten()
             .sum()
     }
 }

@@ -51,6 +51,6 @@ fn file_type(descriptor: BorrowedFd<'_>) -> Option<FileType> {
 
 /// Whether it has a lock that lasts until its last copy is closed, as `flock` takes.
 fn has_shared_lock(descriptor: BorrowedFd<'_>) -> bool {
-    let details = kernel::read_text(format!("/proc/self/fdinfo/{}", descriptor.as_raw_fd())).unwrap_or_default();
+    let details = kernel::process(std::process::id()).descriptor_info(descriptor.as_raw_fd()).unwrap_or_default();
     (details.contains(" FLOCK ") || details.contains(" OFDLCK ")) && !details.contains(" POSIX ")
 }

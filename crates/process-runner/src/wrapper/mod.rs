@@ -12,7 +12,6 @@ pub use signals::allow_interruption;
 use crate::cpu_allowance::CpuAllowance;
 use crate::engine::{Engine, Host, Invocation, Occasion};
 use crate::error::Error;
-use crate::observe::Newcomer;
 use crate::options::Options;
 use crate::output::{Files, Inherited, is_relay_helper};
 use crate::start_failure;
@@ -29,6 +28,7 @@ use whykilled_diagnosis::Report;
 use whykilled_diagnosis::evidence::{Source, StartFailure, StopReason};
 use whykilled_diagnosis::units::{asks_to_end, millis};
 use whykilled_observe::kernel;
+use whykilled_observe::snapshot::Newcomer;
 
 const TIMED_OUT: i32 = 124;
 const CANNOT_EXECUTE: i32 = 126;
@@ -110,8 +110,7 @@ fn inherited_children() -> Vec<u32> {
     if sys::wait(None, libc::WEXITED | libc::WNOWAIT).is_err() {
         return Vec::new();
     }
-    let children = kernel::read_text("/proc/thread-self/children").unwrap_or_default();
-    children.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+    kernel::LIVE.own_children()
 }
 
 impl Wrapper<'_> {
@@ -197,7 +196,7 @@ impl Wrapper<'_> {
     /// Our pipe takes a write that the real stream would have refused, so a command can succeed that would not have.
     /// This delivers its output, and gives it the ending that it was spared. Returns whether the readers took it all.
     fn pass_on_write_failure(&self, engine: &mut Engine) -> bool {
-        if engine.stopping.is_some() || !matches!(wait_status(engine), Some(0 | libc::SIGPIPE)) {
+        if engine.stop().is_some() || !matches!(wait_status(engine), Some(0 | libc::SIGPIPE)) {
             return true;
         }
         engine.outputs.take_rest();
@@ -209,14 +208,14 @@ impl Wrapper<'_> {
         } else {
             return reader_is_there;
         };
-        engine.exit.iter_mut().for_each(|(waited, _)| waited.status = status);
+        engine.replace_status(status);
         reader_is_there
     }
 
     /// Does no more than pass signals on until the command ends or its time is up. If `ulimit -t` killed us, it would die too.
     fn wait_without_sampling(&mut self, engine: &mut Engine) {
         let deadline_ms = self.options.timeout.map_or(u64::MAX, millis);
-        if engine.stopping.is_some() || engine.observer.now_ms() >= deadline_ms || engine.check_root() {
+        if engine.stop().is_some() || engine.observer.now_ms() >= deadline_ms || engine.check_root() {
             return;
         }
         if self.options.guard || self.options.memory.is_some() && engine.own_cgroup().is_none() {
@@ -238,7 +237,7 @@ impl Wrapper<'_> {
         }
         let was_told_to_end = engine.signals.iter().any(|received| asks_to_end(received.signal));
         // PID 1 cannot leave a relay behind, so it waits.
-        let should_leave = std::process::id() != 1 && (engine.stopping.is_some() || was_told_to_end);
+        let should_leave = std::process::id() != 1 && (engine.stop().is_some() || was_told_to_end);
         let is_told_to_end =
             || std::iter::from_fn(|| self.signals.next()).any(|info| asks_to_end(info.ssi_signo as i32));
         engine.drain(is_patient && !should_leave, self.signals.descriptor(), is_told_to_end)
@@ -304,7 +303,7 @@ fn wait_status(engine: &Engine) -> Option<i32> {
 
 /// Whether the command, now a zombie, did its own writing and left SIGPIPE fatal. Any other may have got over the failure.
 fn would_have_died_of_sigpipe(pid: u32) -> bool {
-    kernel::process::stat(pid).is_some_and(|stat| {
+    kernel::process(pid).stat().is_some_and(|stat| {
         let had_children = stat.cminflt > 0;
         !had_children && (stat.sigignore | stat.sigcatch | stat.blocked) & (1 << (libc::SIGPIPE - 1)) == 0
     })
@@ -325,7 +324,7 @@ fn leave_relay(engine: &mut Engine) {
 
 /// The exit code that stands for how the command ended. Dies of the same signal where that is possible.
 fn end_like(engine: &Engine) -> i32 {
-    let stop = engine.stopping.as_ref().map(|stopping| stopping.stop.reason);
+    let stop = engine.stop().map(|stop| stop.reason);
     match (stop, wait_status(engine)) {
         (Some(StopReason::Timeout), _) => TIMED_OUT,
         (Some(_), Some(0)) | (_, None) => 128 + libc::SIGKILL,

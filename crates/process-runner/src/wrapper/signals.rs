@@ -11,7 +11,7 @@ use nix::unistd::{Pid, getpgid, getpgrp, getpid, getsid};
 use std::os::fd::{AsFd, BorrowedFd};
 use whykilled_diagnosis::evidence::ReceivedSignal;
 use whykilled_diagnosis::text::Text;
-use whykilled_observe::kernel::process;
+use whykilled_observe::kernel;
 
 pub(super) struct Signals {
     descriptor: SignalFd,
@@ -112,7 +112,7 @@ impl Signals {
         let to_leader_alone = signal == libc::SIGHUP && getsid(None).ok() == Some(getpid());
         let sender = Some(info.ssi_pid).filter(|pid| *pid > 0 && !from_kernel);
         // `kill` may be gone in a moment, so its name is read first.
-        let sender_name = sender.and_then(process::name).map(|name| Text::line(&name));
+        let sender_name = sender.and_then(|pid| kernel::process(pid).name()).map(|name| Text::line(&name));
 
         let answer = self.witness.as_mut().and_then(|witness| witness.also_got(signal, info.ssi_pid));
         if answer.is_none() {

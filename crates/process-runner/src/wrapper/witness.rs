@@ -9,7 +9,7 @@ use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
-use whykilled_observe::kernel::CgroupPaths;
+use whykilled_observe::kernel::LIVE;
 
 /// No pid is this large.
 const NOT_PENDING: u32 = u32::MAX;
@@ -51,7 +51,7 @@ impl Witness {
 
 fn tasks_are_scarce() -> bool {
     let for_user = rustix::process::getrlimit(rustix::process::Resource::Nproc).current;
-    let cgroups = CgroupPaths::own().pids.map(|place| place.open_levels()).unwrap_or_default();
+    let cgroups = LIVE.own_cgroups().pids.map(|place| place.open_levels()).unwrap_or_default();
     cgroups.iter().filter_map(|cgroup| cgroup.pid_limit()).chain(for_user).any(|limit| limit <= FEW_TASKS)
 }
 

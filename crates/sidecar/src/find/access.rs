@@ -1,30 +1,10 @@
 //! Says what to change when a container cannot be seen, or its cgroup cannot be read.
 
 use super::container::Container;
-use whykilled_observe::kernel;
+use whykilled_observe::kernel::{self, Credentials};
 
 const WITHOUT_CGROUP: &str = "Until then its memory is sampled and its deaths are reported, but its limit is not \
     known, an OOM kill may not be certain, and --guard does nothing.";
-
-/// What the kernel compares before it lets one process look through another's root.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Credentials {
-    uid: u64,
-    gid: u64,
-    capabilities: u64,
-}
-
-impl Credentials {
-    fn of(pid: u32) -> Option<Credentials> {
-        let status = kernel::read_text(format!("/proc/{pid}/status"))?;
-        let permitted = status.lines().find_map(|line| line.strip_prefix("CapPrm:"))?;
-        Some(Credentials {
-            uid: kernel::field(&status, "Uid")?,
-            gid: kernel::field(&status, "Gid")?,
-            capabilities: u64::from_str_radix(permitted.trim(), 16).ok()?,
-        })
-    }
-}
 
 /// For a sidecar that sees only its own container.
 pub fn no_shared_pids(own: Option<&Container>) -> &'static str {
@@ -42,9 +22,10 @@ pub fn no_shared_pids(own: Option<&Container>) -> &'static str {
 
 /// For a process whose cgroup could not be opened. `None` if it has ended, which is reason enough.
 pub fn no_cgroup(pid: u32, title: &str, own: Option<&Container>) -> Option<String> {
-    let is_closed = std::fs::read_link(format!("/proc/{pid}/root")).is_err();
-    let (theirs, ours) = (Credentials::of(pid)?, Credentials::of(std::process::id())?);
-    kernel::process::resident(pid)?;
+    let process = kernel::process(pid);
+    let is_closed = !process.is_open_to_us();
+    let (theirs, ours) = (process.credentials()?, kernel::process(std::process::id()).credentials()?);
+    process.resident()?;
     let why =
         if is_closed { remedy(theirs, ours, own) } else { "it is not mounted where it can be reached.".to_owned() };
     Some(format!("the cgroup of {title} cannot be read: {why} {WITHOUT_CGROUP}"))

@@ -1,9 +1,6 @@
 //! Which container a process is in, from files that any user may read.
 
-use std::path::Path;
-use whykilled_observe::kernel::{self, CgroupPaths, process};
-
-const MOST_BYTES: usize = 4 << 20;
+use whykilled_observe::kernel::{self, CgroupPaths, LIVE};
 
 /// The cgroups of a process, as the kernel lists them. Those of one container are equal, and a restart changes them.
 #[derive(Clone, PartialEq)]
@@ -11,7 +8,7 @@ pub struct Membership(Vec<u8>);
 
 impl Membership {
     pub fn of(pid: u32) -> Option<Membership> {
-        kernel::read(format!("/proc/{pid}/cgroup"), MOST_BYTES).map(Membership)
+        kernel::process(pid).membership().map(Membership)
     }
 }
 
@@ -24,7 +21,7 @@ pub struct Container {
 
 impl Container {
     pub fn of(pid: u32) -> Option<Container> {
-        Container::from_mounts(&kernel::read(format!("/proc/{pid}/mountinfo"), MOST_BYTES)?)
+        Container::from_mounts(&kernel::process(pid).mountinfo()?)
     }
 
     /// The kubelet mounts `pods/UID/containers/NAME/ID` as the termination log, wherever the pod's spec puts that.
@@ -41,20 +38,17 @@ impl Container {
 
 /// The cgroups of a process: through our own mounts where those reach them, as on a host, or else through its root.
 pub fn cgroups_of(pid: u32) -> CgroupPaths {
-    let own_mounts = kernel::read("/proc/self/mountinfo", MOST_BYTES).unwrap_or_default();
-    let from_here =
-        Membership::of(pid).map(|membership| CgroupPaths::parse(&membership.0, &own_mounts, Path::new("/")));
+    let from_here = Membership::of(pid).map(|membership| LIVE.cgroups_of(&membership.0));
     let is_there = |paths: &CgroupPaths| paths.memory.as_ref().is_some_and(|place| place.directory().is_dir());
-    from_here.filter(is_there).unwrap_or_else(|| CgroupPaths::through_root_of(pid))
+    from_here.filter(is_there).unwrap_or_else(|| kernel::process(pid).cgroups_through_root())
 }
 
 /// Whether a process runs a program of its own, and is not a runtime's fork that has yet to exec.
 /// `None` if it has ended.
 pub fn has_started(pid: u32) -> Option<bool> {
-    let stat = process::stat(pid).filter(|stat| !process::is_zombie(stat))?;
+    let stat = kernel::process(pid).stat().filter(|stat| !kernel::is_zombie(stat))?;
     // The flag is cleared early in an exec, while the process is still closed to us. Its arguments come last.
-    let has_arguments = || kernel::read(format!("/proc/{pid}/cmdline"), 1).is_some_and(|bytes| !bytes.is_empty());
-    Some(!process::is_forked_without_exec(&stat) && has_arguments())
+    Some(!kernel::is_forked_without_exec(&stat) && kernel::process(pid).has_arguments())
 }
 
 #[cfg(test)]

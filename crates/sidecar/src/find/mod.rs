@@ -13,8 +13,10 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::time::Instant;
 use whykilled_diagnosis::text::Text;
-use whykilled_observe::kernel::{self, CgroupPaths, process};
-use whykilled_runner::{Discovery, Newcomer, has_machine_pids, thread_time};
+use whykilled_observe::clock::thread_time;
+use whykilled_observe::kernel::{self, CgroupPaths, LIVE};
+use whykilled_observe::read::Discovery;
+use whykilled_observe::snapshot::Newcomer;
 
 /// This bounds our memory and our descriptors.
 const MOST_WATCHED: usize = 32;
@@ -63,7 +65,7 @@ impl Finder {
         let own_container = Container::of(std::process::id());
         match target {
             Target::Pid(pid) => check_pid(*pid)?,
-            Target::Containers if own_container.is_none() && has_machine_pids() => {
+            Target::Containers if own_container.is_none() && LIVE.has_machine_pids() => {
                 return Err("this is not a pod, so say what to watch with --pid or --match".to_owned());
             }
             _ => {}
@@ -132,7 +134,8 @@ impl Finder {
             _ => 500,
         };
         let mut candidates = std::mem::take(&mut self.undecided);
-        candidates.extend(self.discovery.new_processes(now_ms).into_iter().map(|each| (each, now_ms + patience_ms)));
+        candidates
+            .extend(self.discovery.new_processes(&LIVE, now_ms).into_iter().map(|each| (each, now_ms + patience_ms)));
         for (newcomer, until_ms) in candidates {
             if !self.place(&newcomer, watched, outlet) && now_ms < until_ms {
                 self.undecided.push((newcomer, until_ms));
@@ -143,7 +146,7 @@ impl Finder {
                 Some(true) => self.take_over(each),
                 Some(false) => {}
                 // Where pidfds are refused, nothing else would tell it.
-                None => each.sample(),
+                None => each.ask_for_sample(),
             }
         }
         for each in watched.iter_mut().filter(|each| each.identity.has_started && !each.is_announced) {
@@ -202,8 +205,8 @@ impl Finder {
         }
         let identity = match &self.target {
             Target::Pid(_) => return true,
-            Target::Name(wanted) => match process::name(pid) {
-                Some(name) if name.contains(wanted) && process::resident(pid).is_some() => {
+            Target::Name(wanted) => match kernel::process(pid).name() {
+                Some(name) if name.contains(wanted) && kernel::process(pid).resident().is_some() => {
                     self.identify(pid, Some(wanted))
                 }
                 other => return other.is_none(),
@@ -247,19 +250,19 @@ impl Finder {
         let is_with_pid_1 = || Membership::of(pid) == Membership::of(1);
         match (&self.own_container, container) {
             (Some(own), Some(other)) => own.pod_uid == other.pod_uid && own.name != other.name,
-            (Some(_), None) => !is_with_pid_1() && !has_machine_pids(),
-            (None, _) => !is_with_pid_1() || process::name(1).is_none_or(|name| name != "pause"),
+            (Some(_), None) => !is_with_pid_1() && !LIVE.has_machine_pids(),
+            (None, _) => !is_with_pid_1() || kernel::process(1).name().is_none_or(|name| name != "pause"),
         }
     }
 
     /// For `--pid` and `--match`. The first process of another container stands for all of that container.
     fn identify(&self, pid: u32, label: Option<&str>) -> Identity {
-        let is_first = process::stat(pid).is_some_and(|stat| stat.ppid == 0) && !has_machine_pids();
+        let is_first = kernel::process(pid).stat().is_some_and(|stat| stat.ppid == 0) && !LIVE.has_machine_pids();
         let container = Container::of(pid);
         match Membership::of(pid).filter(|found| is_first && self.own_membership.as_ref() != Some(found)) {
             Some(membership) if is_oldest(pid) => container_identity(pid, membership, container),
             _ => {
-                let name = label.map(str::to_owned).or_else(|| process::name(pid)).unwrap_or_default();
+                let name = label.map(str::to_owned).or_else(|| kernel::process(pid).name()).unwrap_or_default();
                 Identity { pid, label: label_of(&name), container: None, has_started: true }
             }
         }
@@ -267,14 +270,14 @@ impl Finder {
 
     fn take_up(&self, identity: Identity) -> Watched {
         let paths = if identity.has_started { cgroups_of(identity.pid) } else { CgroupPaths::default() };
-        Watched::new(identity, &paths, self.settings, self.next_ms.is_some())
+        Watched::new(identity, paths, self.settings, self.next_ms.is_some())
     }
 
     /// Opens the cgroup of a container that has just started, which was closed to us until then.
     fn take_over(&self, starting: &mut Watched) {
         let identity = Identity { has_started: true, ..starting.identity.clone() };
         let paths = cgroups_of(identity.pid);
-        let started = Watched::new(identity, &paths, self.settings, true);
+        let started = Watched::new(identity, paths, self.settings, true);
         // If it has ended meanwhile, the earlier pidfd is the one that knows how.
         if started.has_cgroup() || has_started(started.identity.pid).is_some() {
             starting.hand_over(started);
@@ -294,14 +297,14 @@ impl Finder {
 }
 
 fn container_identity(pid: u32, membership: Membership, container: Option<Container>) -> Identity {
-    let name = container.map(|container| container.name).or_else(|| process::name(pid)).unwrap_or_default();
+    let name = container.map(|container| container.name).or_else(|| kernel::process(pid).name()).unwrap_or_default();
     Identity { pid, label: label_of(&name), container: Some(membership), has_started: true }
 }
 
 /// Tells a container's first process from one that `kubectl exec` started, which has no parent here either.
 fn is_oldest(pid: u32) -> bool {
     let membership = Membership::of(pid);
-    let all = Discovery::default().new_processes(0);
+    let all = Discovery::default().new_processes(&LIVE, 0);
     all.iter().find(|each| Membership::of(each.pid) == membership).is_some_and(|oldest| oldest.pid == pid)
 }
 
@@ -310,10 +313,9 @@ fn label_of(name: &str) -> String {
 }
 
 fn check_pid(pid: u32) -> Result<(), String> {
-    let status =
-        kernel::read_text(format!("/proc/{pid}/status")).ok_or_else(|| format!("there is no process {pid}"))?;
-    match kernel::field(&status, "Tgid") {
-        Some(process) if process != u64::from(pid) => Err(format!("{pid} is a thread: give its process, {process}")),
+    match kernel::process(pid).thread_group() {
+        None => Err(format!("there is no process {pid}")),
+        Some(process) if process != pid => Err(format!("{pid} is a thread: give its process, {process}")),
         _ if pid == std::process::id() => Err(format!("process {pid} is whykilled itself")),
         _ => Ok(()),
     }

@@ -3,8 +3,9 @@
 use super::Watched;
 use crate::outlet::Outlet;
 use std::collections::VecDeque;
-use whykilled_diagnosis::evidence::{Ending, Evidence, Sample};
+use whykilled_diagnosis::evidence::Sample;
 use whykilled_diagnosis::{Cause, Report, warnings};
+use whykilled_observe::track::Event;
 
 /// The pause between two checks: near the limit, while something happens, and otherwise.
 const TIGHT_MS: u64 = 250;
@@ -46,8 +47,6 @@ pub(super) struct Warnings {
     busiest: Option<u32>,
     /// In the timeline of weeks, a leak that began lately is one step. These show it, with each step's high.
     recent: [VecDeque<Sample>; 2],
-    /// Refused forks at two earlier checks, the older first, and when the newer was.
-    refusals: ([u64; 2], u64),
 }
 
 impl Warnings {
@@ -74,16 +73,6 @@ impl Warnings {
             known.code.clone()
         };
         self.conditions.iter_mut().filter(is_ripe).map(say).collect()
-    }
-
-    /// A fork that was refused long ago does not explain a death today.
-    pub fn drop_old_refusals(&mut self, evidence: &mut Evidence) {
-        let Some(count) = evidence.pids.as_mut().and_then(|pids| pids.refusals.as_mut()) else { return };
-        let now_ms = evidence.elapsed_ms.unwrap_or(0);
-        if evidence.ending == Ending::Running && now_ms >= self.refusals.1 + IDLE_MS {
-            self.refusals = ([self.refusals.0[1], *count], now_ms);
-        }
-        *count = count.saturating_sub(self.refusals.0[0]);
     }
 
     fn record(&mut self, at_ms: u64, bytes: u64) {
@@ -117,12 +106,13 @@ impl Warnings {
 impl Watched {
     /// Says what is newly wrong, if a check is due. It must follow a sample.
     pub(super) fn check_warnings(&mut self, outlet: &mut Outlet) {
-        let (now_ms, cpu_ms, headroom) = (self.observer.now_ms(), self.observer.cpu_used_ms(), self.observer.headroom);
+        let tracker = &self.observer.tracker;
+        let (now_ms, cpu_ms, headroom) = (self.observer.now_ms(), tracker.cpu_used_ms(), tracker.headroom());
         let state = &mut self.warnings;
-        state.record(now_ms, self.observer.tree.held_bytes());
+        state.record(now_ms, tracker.tree().held_bytes());
         let since_ms = now_ms.saturating_sub(state.checked_ms);
         let is_working = cpu_ms.saturating_sub(state.checked_cpu_ms) * 100 > since_ms;
-        let has_changed = self.changed_ms + ACTIVE_MS > state.checked_ms;
+        let has_changed = tracker.changed_ms() + ACTIVE_MS > state.checked_ms;
         let pause_ms = match headroom {
             Some(headroom) if has_changed && headroom.room_bytes < headroom.limit_bytes / 5 => TIGHT_MS,
             _ if has_changed || is_working => ACTIVE_MS,
@@ -133,9 +123,13 @@ impl Watched {
         }
         (state.checked_ms, state.checked_cpu_ms) = (now_ms, cpu_ms);
 
-        let mut evidence = self.evidence(self.identity.pid, Ending::Running, None);
         // This reads every thread, so it is left out for a container that does nothing.
-        evidence.stall = is_working.then(|| self.observer.stall(None));
+        if is_working {
+            self.observer.tell(Event::Inspect);
+            self.act(outlet);
+        }
+        let mut evidence = self.observer.tracker.evidence_so_far();
+        evidence.stall = self.observer.tracker.take_stall();
         let state = &mut self.warnings;
         let busiest = evidence.stall.as_ref().and_then(|stall| Some(stall.activities.first()?.pid));
         if std::mem::replace(&mut state.busiest, busiest) != busiest {

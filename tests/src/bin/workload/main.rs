@@ -47,7 +47,37 @@ fn main() {
                     std::thread::sleep(Duration::from_secs_f64(1.0 / rate));
                 }
             }
+            // MIB, as fast as it can, with a byte appended to FILE for each mebibyte.
+            "tally" => {
+                let total = number(word()) as usize;
+                let mut file = File::options().create(true).append(true).open(word()).expect("the tally");
+                for _ in 0..total {
+                    held.push(touched(1));
+                    file.write_all(b".").expect("the tally");
+                }
+            }
             "free" => held.clear(),
+            // Writes MIB to a memfd, which is kept open and never mapped.
+            "memfd" => {
+                let (mut file, block) = (sys::memfd(), vec![7; MIB]);
+                (0..number(word()) as usize).for_each(|_| file.write_all(&block).expect("room in memory"));
+                std::mem::forget(file);
+            }
+            // The main thread ends, and another holds MIB for SECONDS.
+            "hold-in-thread" => {
+                let (total, seconds) = (number(word()) as usize, number(word()));
+                std::thread::spawn(move || {
+                    std::thread::sleep(Duration::from_millis(100));
+                    let _held = touched(total);
+                    std::thread::sleep(Duration::from_secs_f64(seconds));
+                    std::process::exit(0)
+                });
+                sys::end_main_thread();
+            }
+            // Its children are collected by the kernel, so that no status of theirs can be read.
+            "ignore-children" => sys::ignore_children(),
+            // Starts SCRIPT with sh, and waits for it.
+            "sh" => _ = std::process::Command::new("sh").args(["-c", &word()]).status(),
             // Writes to all that is held, so that pages shared by a fork are copied.
             "dirty" => {
                 held.iter_mut().for_each(|block| black_box(block).iter_mut().step_by(4096).for_each(|byte| *byte = 2))

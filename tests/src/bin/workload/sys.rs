@@ -18,6 +18,32 @@ unsafe extern "C" {
     fn sigwait(set: *const SignalSet, signal: *mut c_int) -> c_int;
 }
 
+pub fn memfd() -> std::fs::File {
+    unsafe extern "C" {
+        fn memfd_create(name: *const std::ffi::c_char, flags: c_int) -> c_int;
+    }
+    // SAFETY: the name is a C string, and the new descriptor has no other owner.
+    unsafe { std::os::fd::FromRawFd::from_raw_fd(memfd_create(c"workload".as_ptr(), 0)) }
+}
+
+/// As `pthread_exit` does, but with no unwinding through Rust's frames.
+pub fn end_main_thread() {
+    unsafe extern "C" {
+        fn syscall(number: std::ffi::c_long, ...) -> std::ffi::c_long;
+    }
+    // SAFETY: the thread ends here, and nothing on its stack is used by another.
+    unsafe { syscall(if cfg!(target_arch = "x86_64") { 60 } else { 93 }, 0) };
+}
+
+pub fn ignore_children() {
+    unsafe extern "C" {
+        safe fn signal(signal: c_int, handler: usize) -> usize;
+    }
+    const SIGCHLD: c_int = 17;
+    const IGNORE: usize = 1;
+    signal(SIGCHLD, IGNORE);
+}
+
 /// Fails as a C program would, so that the usual words are printed.
 pub fn fork_is_child() -> bool {
     let pid = fork();

@@ -1,8 +1,8 @@
 //! Works out what a process is waiting for, from what each of its threads is blocked in.
 
+use crate::kernel::{Machine, ProcessFiles};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use whykilled_diagnosis::evidence::Wait;
-use whykilled_observe::kernel::{self, process};
 
 type Waiting = (Wait, Option<String>);
 
@@ -42,32 +42,34 @@ const TELLING: &[Wait] = &[
     Wait::Unknown,
 ];
 
-pub(super) fn waiting(pid: u32) -> Waiting {
-    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let threads: Vec<u32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).take(64).collect();
+pub(super) fn waiting(machine: &Machine, pid: u32) -> (u32, Wait, Option<String>) {
+    let process = machine.process(pid);
+    let threads = process.list("task");
     let most_telling = threads
         .iter()
-        .map(|thread| thread_waiting(pid, *thread))
+        .take(64)
+        .map(|thread| thread_waiting(machine.process(*thread)))
         .min_by_key(|(wait, _)| TELLING.iter().position(|known| known == wait));
-    match most_telling.unwrap_or_default() {
+    let (wait, target) = match most_telling.unwrap_or_default() {
         // Which descriptors it polls is not shown, and an open connection is the usual one.
         (Wait::Events, _) => {
-            open_connection(pid, threads.len() == 1).map_or((Wait::Events, None), |peer| (Wait::Socket, Some(peer)))
+            open_connection(process, threads.len() == 1).map_or((Wait::Events, None), |peer| (Wait::Socket, Some(peer)))
         }
         other => other,
-    }
+    };
+    (pid, wait, target)
 }
 
-fn thread_waiting(pid: u32, thread: u32) -> Waiting {
-    let read = |file: &str| kernel::read_text(format!("/proc/{pid}/task/{thread}/{file}")).unwrap_or_default();
+fn thread_waiting(process: ProcessFiles<'_>) -> Waiting {
+    let read = |file: &str| process.text(file).unwrap_or_default();
     let function = Some(read("wchan")).filter(|name| name.len() > 1);
-    match process::stat(thread).map(|stat| stat.state) {
+    match process.stat().map(|stat| stat.state) {
         Some('R') => return (Wait::Running, None),
         Some('D') => return (Wait::Uninterruptible, function),
         Some('T' | 't') => return (Wait::Stopped, None),
         _ => {}
     }
-    let by_call = by_system_call(pid, &read("syscall"));
+    let by_call = by_system_call(process, &read("syscall"));
     let by_function = || {
         SLEEPS
             .iter()
@@ -77,11 +79,11 @@ fn thread_waiting(pid: u32, thread: u32) -> Waiting {
     by_call.or_else(by_function).unwrap_or((Wait::Unknown, function.clone()))
 }
 
-fn by_system_call(pid: u32, line: &str) -> Option<Waiting> {
+fn by_system_call(process: ProcessFiles<'_>, line: &str) -> Option<Waiting> {
     let mut words = line.split(' ');
     let call: libc::c_long = words.next()?.parse().ok()?;
     let descriptor = u32::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let target = || link(pid, descriptor?);
+    let target = || link(process, descriptor?);
     let writes = matches!(call, libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg);
     let reads = matches!(
         call,
@@ -100,7 +102,7 @@ fn by_system_call(pid: u32, line: &str) -> Option<Waiting> {
         libc::SYS_ppoll | libc::SYS_pselect6 | libc::SYS_epoll_pwait => (Wait::Events, None),
         _ if reads || writes => match target()? {
             target if target.starts_with("socket:") => {
-                (Wait::Socket, tcp_peer(pid, &target).or(Some("local or UDP".to_owned())))
+                (Wait::Socket, tcp_peer(process, &target).or(Some("local or UDP".to_owned())))
             }
             target if reads && (target.starts_with("/dev/pts") || target.starts_with("/dev/tty")) => {
                 (Wait::Terminal, Some(target))
@@ -120,25 +122,25 @@ fn stream_name(descriptor: u32) -> String {
         .map_or_else(|| format!("descriptor {descriptor}"), |name| (*name).to_owned())
 }
 
-fn link(pid: u32, descriptor: u32) -> Option<String> {
-    Some(std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()?.to_string_lossy().into_owned())
+fn link(process: ProcessFiles<'_>, descriptor: u32) -> Option<String> {
+    process.link(&format!("fd/{descriptor}"))
 }
 
 /// Runtimes with threads keep local sockets for their own use, so those count only in a simple process.
-fn open_connection(pid: u32, is_simple: bool) -> Option<String> {
+fn open_connection(process: ProcessFiles<'_>, is_simple: bool) -> Option<String> {
     let sockets: Vec<String> = (3..128)
-        .filter_map(|descriptor| link(pid, descriptor))
+        .filter_map(|descriptor| link(process, descriptor))
         .filter(|target| target.starts_with("socket:"))
         .collect();
     let local = || (is_simple && !sockets.is_empty()).then(|| "a local or listening socket".to_owned());
-    sockets.iter().take(8).find_map(|socket| tcp_peer(pid, socket)).or_else(local)
+    sockets.iter().take(8).find_map(|socket| tcp_peer(process, socket)).or_else(local)
 }
 
 /// The other end of `socket:[inode]`, from the kernel's table of connections.
-fn tcp_peer(pid: u32, socket: &str) -> Option<String> {
+fn tcp_peer(process: ProcessFiles<'_>, socket: &str) -> Option<String> {
     let inode = socket.strip_prefix("socket:[")?.strip_suffix(']')?;
     ["tcp", "tcp6"].iter().find_map(|table| {
-        let table = kernel::read(format!("/proc/{pid}/net/{table}"), 512 * 1024)?;
+        let table = process.read(&format!("net/{table}"), 512 * 1024)?;
         let table = String::from_utf8_lossy(&table);
         let row = table.lines().find(|row| row.split_whitespace().nth(9) == Some(inode))?;
         let (address, port) = row.split_whitespace().nth(2)?.split_once(':')?;

@@ -3,14 +3,15 @@
 //! A child's death is held back for a moment. If the first process follows it, as in a group kill or when a
 //! shell passes on 137, the two are one death.
 
-use super::{Watched, focus};
-use crate::outlet::{Outlet, Slot};
+use super::agenda::Chore;
+use super::evidence::focus;
+use super::stopping::Stopping;
+use super::{Action, Death, Tracker};
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use whykilled_diagnosis::evidence::{Ending, Evidence, OomKills, Stop};
-use whykilled_diagnosis::{Cause, Report, Victim, diagnose, evidence_of, gap, tools, units};
-use whykilled_runner::Member;
+use whykilled_diagnosis::{Cause, Report, Victim, diagnose, evidence_of, gap, tools};
 
 /// How long a child's death is held back.
 const HOLD_MS: u64 = 1000;
@@ -53,6 +54,12 @@ impl Reported {
 
 #[derive(Default)]
 pub(super) struct Deaths {
+    /// Stops whose victims have ended, each with how many others it struck.
+    pub unreported_stops: Vec<(Evidence, usize)>,
+    /// The descendants that have ended since the kill counter was last read.
+    ended: Vec<u32>,
+    /// Set once the first process has had its report.
+    is_done: bool,
     held: Vec<Held>,
     /// The latest victims that were reported, so that none is blamed twice.
     reported: VecDeque<u32>,
@@ -82,7 +89,7 @@ impl Deaths {
     fn remember(&mut self, report: &Report, now_ms: u64) {
         let victim = report.victim();
         self.reported.extend(victim.and_then(Victim::pid));
-        self.reported.drain(..self.reported.len().saturating_sub(64));
+        self.reported.drain(..self.reported.len().saturating_sub(256));
         let died_ms = evidence_of(report).elapsed_ms.unwrap_or(now_ms);
         let for_memory = [Cause::OOM_KILL, Cause::MEMORY_GUARD].contains(report.cause());
         let signal = victim.and_then(Victim::signal).or(for_memory.then_some(libc::SIGKILL));
@@ -100,41 +107,88 @@ impl Deaths {
     }
 }
 
-impl Watched {
-    /// Whether it runs, with no death waiting to be reported.
-    pub(super) fn is_calm(&self) -> bool {
-        self.is_running() && self.observer.oom_kills() == 0 && self.pending_stop().is_none()
-    }
-
-    /// Counts the children that have ended, or holds them back.
-    pub(super) fn note_deaths(&mut self, outlet: &mut Outlet) {
-        let tree = &self.observer.tree;
-        let is_over = |pid: &u32, _: &mut _| !tree.member(*pid).is_some_and(Member::is_alive);
-        let ended: Vec<u32> = self.descendants.extract_if(.., is_over).map(|(pid, _)| pid).collect();
+impl Tracker {
+    /// Reads what the deaths since the last look will be judged by, while the cgroup is still there.
+    pub(super) fn prepare_for_deaths(&mut self) {
+        let ended = self.tree.take_ended();
         let root_has_just_ended = !self.is_running() && self.deaths.counted_to_the_end.is_none();
-        if ended.is_empty() && !root_has_just_ended {
+        if !self.is_sidecar() || (ended.is_empty() && !root_has_just_ended) {
             return;
         }
         // The counter rises before SIGKILL is sent, so after this read no kill of these is still to be counted.
-        self.observer.check_kills();
-        if root_has_just_ended {
-            // The runtime removes a container's cgroup a moment after its death.
-            let is_removed = self.cgroup.as_ref().is_some_and(|cgroup| !cgroup.has("cgroup.procs"));
-            self.deaths.counted_to_the_end = Some(!is_removed);
+        self.agenda.add([Chore::Glance]);
+        let has_failed = |pid: &u32| {
+            self.tree.member(*pid).and_then(|member| member.status).is_some_and(|status| libc::WIFSIGNALED(status))
+        };
+        if root_has_just_ended || ended.iter().any(has_failed) {
+            self.agenda.add([Chore::Limits, Chore::KernelLog]);
         }
-        for pid in ended {
-            self.note_death(pid, outlet);
+        self.deaths.ended.extend(ended);
+    }
+
+    /// Counts, holds back or reports each death. It is called when nothing is left to read.
+    pub(super) fn settle_deaths(&mut self) {
+        let is_watched = self.is_sidecar() && self.tree.root().is_some() && !self.is_starting();
+        if !is_watched || self.deaths.is_done || (self.is_running() && self.is_racing()) {
+            return;
+        }
+        if !self.is_running() {
+            // The runtime removes a container's cgroup a moment after its death.
+            self.deaths.counted_to_the_end.get_or_insert(!self.memory.lost_counter);
+        }
+        for (evidence, others) in std::mem::take(&mut self.deaths.unreported_stops) {
+            self.report_stopped(&evidence, others);
+        }
+        for pid in std::mem::take(&mut self.deaths.ended) {
+            self.note_death(pid);
+        }
+        self.deaths.is_done = !self.settle(self.agenda.is_concluding);
+    }
+
+    /// Whether the first process has ended and had its report.
+    pub fn is_done(&self) -> bool {
+        self.deaths.is_done
+    }
+
+    fn root_pid(&self) -> u32 {
+        self.tree.root().map_or(0, |root| root.pid)
+    }
+
+    fn announce(&mut self, death: Death) {
+        self.actions.push(Action::Death(death));
+    }
+
+    /// A stop as the death of its largest victim, with the number of the others.
+    pub(super) fn evidence_of_stop(&mut self, stopping: Stopping) -> (Evidence, usize) {
+        let Stopping { stop, victims, .. } = stopping;
+        self.deaths.reported.extend(&victims);
+        let (pid, others) = (stop.largest_pid.unwrap_or(0), victims.len().saturating_sub(1));
+        let has_status = self.tree.member(pid).is_some_and(|victim| victim.status.is_some());
+        let stop = Stop { others_stopped: Some(others as u32).filter(|count| *count > 0), ..stop };
+        (self.evidence_about(pid, if has_status { Ending::Ended } else { Ending::Failed }, Some(stop)), others)
+    }
+
+    fn report_stopped(&mut self, evidence: &Evidence, others: usize) {
+        (0..others).for_each(|_| self.announce(Death::Counted(Cause::MEMORY_GUARD)));
+        self.report_child(diagnose(evidence));
+    }
+
+    fn report_stop(&mut self) {
+        if let Some((evidence, others)) = self.stopping.take().map(|stopping| self.evidence_of_stop(stopping)) {
+            self.report_stopped(&evidence, others);
         }
     }
 
-    fn note_death(&mut self, pid: u32, outlet: &mut Outlet) {
-        if self.pending_stop().is_some_and(|stop| stop.largest_pid == Some(pid)) {
+    fn note_death(&mut self, pid: u32) {
+        if self.deaths.is_reported(pid)
+            || self.stopping.as_ref().is_some_and(|stopping| stopping.victims.contains(&pid))
+        {
             return;
         }
-        let member = self.observer.tree.member(pid);
+        let member = self.tree.member(pid);
         let is_provider = member.is_some_and(|member| tools::is_terraform_provider(member.name()));
         let status = member.and_then(|member| member.status).map(ExitStatus::from_raw);
-        let (at_ms, has_kills) = (self.observer.now_ms(), self.observer.oom_kills() > 0);
+        let (at_ms, has_kills) = (self.now_ms, self.memory.kills() > 0);
         let cause = match status.map(|status| status.signal().ok_or(status.success())) {
             None | Some(Ok(libc::SIGKILL)) if has_kills => {
                 return self.deaths.held.push(Held { pid, at_ms, cause: Cause::UNKNOWN, report: None });
@@ -148,44 +202,46 @@ impl Watched {
             Some(Ok(libc::SIGKILL)) if is_provider => Cause::EXTERNAL_SIGNAL,
             Some(Ok(_)) => {
                 // Judged now: among many short-lived processes it would soon be forgotten.
-                let report = diagnose(&without_kills(self.evidence(pid, Ending::Ended, None)));
+                let report = diagnose(&without_kills(self.evidence_about(pid, Ending::Ended, None)));
                 let cause = report.cause().clone();
                 let report = Some(report).filter(|report| report.exit().is_some() && self.deaths.held.len() < 32);
                 return self.deaths.held.push(Held { pid, at_ms, cause, report });
             }
         };
-        outlet.count_exit(&self.identity.label, &cause);
+        self.announce(Death::Counted(cause));
     }
 
     /// Reports what has been held back long enough, or everything `at_once`. Returns false if its life is over.
-    pub(super) fn settle(&mut self, outlet: &mut Outlet, at_once: bool) -> bool {
-        let now_ms = self.observer.now_ms();
-        if self.observer.oom_kills() > 0 {
+    fn settle(&mut self, at_once: bool) -> bool {
+        let now_ms = self.now_ms;
+        if self.memory.kills() > 0 {
             // In a group kill the first process is about to follow.
-            self.deaths.kills.get_or_insert((now_ms, now_ms + if self.kills_group { DYING_MS } else { HOLD_MS }));
+            self.deaths
+                .kills
+                .get_or_insert((now_ms, now_ms + if self.memory.kills_group() { DYING_MS } else { HOLD_MS }));
         }
         if !at_once && self.deaths.recheck_ms.is_some_and(|recheck_ms| now_ms < recheck_ms) {
             return true;
         }
         if !self.is_running() && (at_once || self.has_come_to_rest(now_ms)) {
-            self.report_ending(outlet);
+            self.report_ending();
             return false;
         }
         if self.is_running() {
-            self.settle_children(outlet, if at_once { u64::MAX } else { now_ms });
+            self.settle_children(if at_once { u64::MAX } else { now_ms });
         }
         self.deaths.recheck_ms = (!self.is_calm()).then_some(now_ms + RECHECK_MS);
         if !self.is_calm() {
-            self.pace.hurry(now_ms, RECHECK_MS.max((self.sample_cost * 10).as_millis() as u64));
+            self.pace.hurry(now_ms, RECHECK_MS.max(self.pace.cost_times(10)));
         }
         true
     }
 
     fn has_come_to_rest(&self, now_ms: u64) -> bool {
-        let root = self.root();
+        let root = self.tree.root();
         let waited_ms = now_ms.saturating_sub(root.and_then(|root| root.gone_ms).unwrap_or(0));
-        let awaits_status = root.is_some_and(|root| root.status.is_none()) && self.contains(self.identity.pid);
-        let patience_ms = match (self.descendants.is_empty(), self.observer.oom_kills()) {
+        let awaits_status = root.is_some_and(|root| root.status.is_none()) && self.tree.contains(self.root_pid());
+        let patience_ms = match (self.tree.alive().next().is_none(), self.memory.kills()) {
             (true, _) if !awaits_status => 0,
             // The kernel's victim may be the last of its group to go.
             (false, 1..) => DYING_MS,
@@ -194,15 +250,13 @@ impl Watched {
         waited_ms >= patience_ms
     }
 
-    fn settle_children(&mut self, outlet: &mut Outlet, now_ms: u64) {
+    fn settle_children(&mut self, now_ms: u64) {
         let is_ripe = |at_ms: u64| now_ms >= at_ms + HOLD_MS;
-        let gone_ms =
-            |stop: &Stop| self.observer.tree.member(stop.largest_pid?).map_or(Some(0), |victim| victim.gone_ms);
-        if self.pending_stop().is_some_and(|stop| gone_ms(stop).is_some_and(is_ripe) || now_ms == u64::MAX) {
-            self.report_stop(outlet);
+        if self.victims_gone_ms().is_some_and(is_ripe) || now_ms == u64::MAX {
+            self.report_stop();
         }
         if self.deaths.kills.is_some_and(|(_, judge_ms)| now_ms >= judge_ms) {
-            self.report_kills(outlet, now_ms, true);
+            self.report_kills(now_ms, true);
         }
         let kills_since_ms = self.deaths.kills.map(|(counted_ms, _)| counted_ms.saturating_sub(HOLD_MS));
         let is_settled = |held: &mut Held| {
@@ -210,55 +264,50 @@ impl Watched {
                 && (held.report.is_some() || kills_since_ms.is_none_or(|since_ms| held.at_ms < since_ms))
         };
         for held in self.deaths.held.extract_if(.., is_settled).collect::<Vec<Held>>() {
-            self.release(held, outlet);
+            self.release(held);
         }
     }
 
-    fn release(&mut self, held: Held, outlet: &mut Outlet) {
-        let now_ms = self.observer.now_ms();
+    fn release(&mut self, held: Held) {
+        let now_ms = self.now_ms;
         match held.report {
             _ if self.deaths.is_reported(held.pid) => {}
-            Some(report) if self.deaths.may_speak(now_ms) => self.report_child(report, outlet),
+            Some(report) if self.deaths.may_speak(now_ms) => self.report_child(report),
             report => {
-                outlet.count_exit(&self.identity.label, &held.cause);
+                self.announce(Death::Counted(held.cause));
                 if report.is_some() && !std::mem::replace(&mut self.deaths.is_muted, true) {
-                    outlet.trouble(format!(
-                        "children of {} die by signals too often to report each: beyond one every {}, they are only \
-                         counted. Kills for memory are always reported.",
-                        self.identity.title(),
-                        units::duration(REFILL_MS)
-                    ));
+                    self.announce(Death::TooMany { every_ms: REFILL_MS });
                 }
             }
         }
     }
 
-    pub(super) fn report_child(&mut self, report: Report, outlet: &mut Outlet) {
-        self.deaths.remember(&report, self.observer.now_ms());
-        outlet.report_death(&self.identity.label, Slot::new(), report);
+    fn report_child(&mut self, report: Report) {
+        self.deaths.remember(&report, self.now_ms);
+        self.announce(Death::Child(Box::new(report)));
     }
 
     /// The evidence of the first process's run, without the victims that have been reported.
-    fn fresh_evidence(&mut self, ending: Ending, stop: Option<Stop>) -> Evidence {
-        let mut evidence = self.evidence(self.identity.pid, ending, stop);
+    fn fresh_evidence(&self, ending: Ending, stop: Option<Stop>) -> Evidence {
+        let mut evidence = self.evidence_about(self.root_pid(), ending, stop);
         evidence.processes.retain(|process| process.gone_ms.is_none() || !self.deaths.is_reported(process.pid));
         evidence
     }
 
     /// Reports each kill that was counted at least `HOLD_MS` before `now_ms`, as the death of its victim.
     /// A kill whose victim was not seen is reported only `with_unseen`.
-    fn report_kills(&mut self, outlet: &mut Outlet, now_ms: u64, with_unseen: bool) {
+    fn report_kills(&mut self, now_ms: u64, with_unseen: bool) {
         let mut evidence = self.fresh_evidence(Ending::Failed, None);
         let Some(kills) = evidence.oom_kills.clone() else { return };
         (evidence.exit_code, evidence.exit_signal) = (None, None);
         // How the first process ended is judged apart.
-        evidence.processes.retain(|process| process.pid != self.identity.pid || process.gone_ms.is_none());
+        evidence.processes.retain(|process| process.pid != self.root_pid() || process.gone_ms.is_none());
         for rise in &kills.rises {
             let age_ms = now_ms.saturating_sub(rise.by_ms);
             evidence.oom_kills = Some(OomKills { total: rise.count, rises: vec![rise.clone()], ..kills.clone() });
             // A group kill counts its victim twice and each bystander once, and is one event.
             let is_echo = self.deaths.group_kill_ms.is_some_and(|kill_ms| rise.by_ms < kill_ms + ECHO_MS);
-            let events = if self.kills_group { u64::from(!is_echo) } else { rise.count.min(32) };
+            let events = if self.memory.kills_group() { u64::from(!is_echo) } else { rise.count.min(32) };
             for index in 0..events {
                 let mut own = up_to_first_logged(evidence.clone());
                 let report = diagnose(&own);
@@ -270,40 +319,43 @@ impl Watched {
                     self.deaths.kills = Some((rise.by_ms, now_ms + HOLD_MS / 4));
                     return;
                 }
-                match victim.filter(|pid| *pid != self.identity.pid && evidence.process(*pid).is_some()) {
+                match victim.filter(|pid| *pid != self.root_pid() && evidence.process(*pid).is_some()) {
                     Some(pid) => {
                         focus(&mut own, pid);
                         own.ending = if own.exit_signal.is_some() { Ending::Ended } else { Ending::Failed };
-                        self.report_child(diagnose(&own), outlet);
+                        self.report_child(diagnose(&own));
                         evidence.processes.retain(|process| process.pid != pid);
                     }
-                    None if is_ours && victim.is_none() && with_unseen => self.report_child(report, outlet),
+                    None if is_ours && victim.is_none() && with_unseen => self.report_child(report),
                     None => break,
                 }
             }
             if !is_echo {
                 self.deaths.group_kill_ms = Some(rise.by_ms);
             }
-            self.observer.forget_kills(rise.by_ms);
+            self.memory.forget_kills(rise.by_ms);
+            if self.memory.kills() == 0 {
+                self.figures.forget_strike();
+            }
         }
         self.deaths.kills = None;
     }
 
     /// Reports how the first process ended, and the deaths before it that were not the same event.
-    fn report_ending(&mut self, outlet: &mut Outlet) {
-        let now_ms = self.observer.now_ms();
+    fn report_ending(&mut self) {
+        let now_ms = self.now_ms;
         let mut report = self.judge_ending();
         let is_kill = *report.cause() == Cause::OOM_KILL;
         if is_kill {
             self.deaths.reported.extend(report.victim().and_then(Victim::pid));
         }
         // Without a group kill, each count is a death of its own.
-        let is_one_kill = is_kill && (self.kills_group || self.observer.oom_kills() == 1);
-        if self.observer.oom_kills() > 0 && !is_one_kill {
-            self.report_kills(outlet, u64::MAX, !is_kill);
+        let is_one_kill = is_kill && (self.memory.kills_group() || self.memory.kills() == 1);
+        if self.memory.kills() > 0 && !is_one_kill {
+            self.report_kills(u64::MAX, !is_kill);
         }
         if !is_kill && *report.cause() != Cause::MEMORY_GUARD {
-            self.report_stop(outlet);
+            self.report_stop();
             report = self.judge_ending();
         }
         let victim = report.victim().and_then(Victim::pid);
@@ -312,35 +364,30 @@ impl Watched {
             // When a container ends, the runtime kills what is left of it.
             held.report.take_if(|_| held.cause == Cause::EXTERNAL_SIGNAL && *report.cause() != Cause::OK);
             if !is_bystander && victim != Some(held.pid) {
-                self.release(held, outlet);
+                self.release(held);
             }
         }
 
-        let label = &self.identity.label;
         let code = report.exit().and_then(|exit| exit.code()).filter(|_| *report.cause() == Cause::PROGRAM_ERROR);
         let aftermath = code.zip(self.deaths.last_reported).filter(|(code, last)| last.explains(*code, now_ms));
-        if let Some((code, Reported { died_ms, .. })) = aftermath {
-            let (title, later) = (self.identity.title(), units::duration(now_ms.saturating_sub(died_ms)));
-            outlet.note(format!("{title} exited with code {code}, {later} after the death that was last reported"));
-            outlet.count_exit(label, report.cause());
-            outlet.store(self.slot, diagnose(&Evidence { oom_kills: None, ..evidence_of(&report).clone() }), true);
-        } else if *report.cause() == Cause::OK {
-            outlet.count_exit(label, report.cause());
-            outlet.store(self.slot, report, true);
-        } else {
-            outlet.report_death(label, self.slot, report);
-        }
+        self.announce(match aftermath {
+            Some((code, Reported { died_ms, .. })) => {
+                let report = Box::new(diagnose(&Evidence { oom_kills: None, ..evidence_of(&report).clone() }));
+                Death::Aftermath { report, code, later_ms: now_ms.saturating_sub(died_ms) }
+            }
+            None => Death::FirstProcess(Box::new(report)),
+        });
     }
 
-    fn judge_ending(&mut self) -> Report {
-        let has_kills = self.observer.oom_kills() > 0;
-        let succeeded = self.root().is_some_and(|root| root.status == Some(0));
+    fn judge_ending(&self) -> Report {
+        let has_kills = self.memory.kills() > 0;
+        let succeeded = self.tree.root().is_some_and(|root| root.status == Some(0));
         // If the kernel struck all the same, the guard came too late.
-        let stop = self.pending_stop().filter(|_| !has_kills && !succeeded).cloned();
+        let stop = self.stop().filter(|_| !has_kills && !succeeded).cloned();
         let mut evidence = self.fresh_evidence(Ending::Ended, stop);
         if !has_kills {
             evidence = without_kills(evidence);
-            if self.deaths.counted_to_the_end == Some(false) || !self.identity.has_started {
+            if self.deaths.counted_to_the_end == Some(false) || self.settings.is_starting {
                 evidence.oom_kills = None;
                 evidence.gaps.push(gap("cgroup", "it was removed before its last counters could be read"));
             }

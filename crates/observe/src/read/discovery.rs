@@ -1,9 +1,10 @@
 //! Notices new processes without reading those that were seen before.
 
-use whykilled_observe::kernel::{self, process};
+use crate::kernel::{self, Machine};
+use crate::snapshot::Newcomer;
 
 /// `/proc` is listed at least this often, in case the kernel's count of pids cannot be trusted.
-const RESCAN_MS: u64 = 3000;
+const RESCAN_MS: u64 = 10_000;
 
 /// The pids that have been seen, whoever they belong to.
 #[derive(Default)]
@@ -30,48 +31,35 @@ impl Discovery {
     }
 
     /// The processes that have appeared since the last call, oldest first.
-    pub fn new_processes(&mut self, now_ms: u64) -> Vec<Newcomer> {
-        let before = last_pid();
+    pub fn new_processes(&mut self, machine: &Machine, now_ms: u64) -> Vec<Newcomer> {
+        let before = machine.last_pid();
         let unchanged = before.is_some() && before == self.last_pid;
         if unchanged && self.settled && now_ms < self.listed_ms + RESCAN_MS {
             return Vec::new();
         }
-        let Ok(entries) = std::fs::read_dir("/proc") else { return Vec::new() };
-        let mut present: Vec<u32> =
-            entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        let Some(mut present) = machine.pids() else { return Vec::new() };
         present.sort_unstable();
         // Pids wrap around, so "younger" is a range on a circle.
-        let range = self.older_than_all.take().and_then(|first| Some((first, last_pid()?)));
+        let range = self.older_than_all.take().and_then(|first| Some((first, machine.last_pid()?)));
         let is_young = |pid: u32| range.is_none_or(|(first, last)| pid.wrapping_sub(first) <= last.wrapping_sub(first));
         let unseen = present.iter().copied().filter(|pid| is_young(*pid) && self.seen.binary_search(pid).is_err());
-        let mut newcomers: Vec<Newcomer> = unseen.filter_map(Newcomer::read).collect();
+        let mut newcomers: Vec<Newcomer> = unseen.filter_map(|pid| newcomer(machine, pid)).collect();
         newcomers.sort_by_key(|newcomer| newcomer.start_ticks);
         (self.seen, self.last_pid, self.settled, self.listed_ms) = (present, before, unchanged, now_ms);
         newcomers
     }
 }
 
-/// A process that was not there before.
-#[derive(Clone, Copy, Debug)]
-pub struct Newcomer {
-    /// Its pid.
-    pub pid: u32,
-    /// Its parent.
-    pub parent: u32,
-    /// Its process group.
-    pub group: u32,
-    /// When it started, in clock ticks since boot.
-    pub start_ticks: u64,
-}
-
-impl Newcomer {
-    fn read(pid: u32) -> Option<Newcomer> {
-        let stat = process::stat(pid)?;
-        Some(Newcomer { pid, parent: stat.ppid as u32, group: stat.pgrp as u32, start_ticks: stat.starttime })
-    }
-}
-
-/// The pid that the kernel gave out last in this namespace. `/proc/loadavg` has it too, but lxcfs fakes that.
-fn last_pid() -> Option<u32> {
-    kernel::read_text("/proc/sys/kernel/ns_last_pid")?.trim().parse().ok().filter(|pid| *pid > 0)
+fn newcomer(machine: &Machine, pid: u32) -> Option<Newcomer> {
+    let stat = machine.process(pid).stat()?;
+    Some(Newcomer {
+        pid,
+        parent: stat.ppid as u32,
+        group: stat.pgrp as u32,
+        start_ticks: stat.starttime,
+        is_fork: kernel::is_forked_without_exec(&stat),
+        faults: kernel::counters(&stat).faults,
+        name: stat.comm,
+        is_adopted: false,
+    })
 }

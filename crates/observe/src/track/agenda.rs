@@ -1,0 +1,213 @@
+//! What is to be read, and in which order.
+
+use super::{Action, Tracker};
+use crate::snapshot::Request;
+use std::collections::VecDeque;
+use whykilled_diagnosis::units::MIB;
+
+/// Limits can be changed while a pod runs.
+const REREAD_LIMITS_MS: u64 = 5000;
+/// Under a guard, processes are read this many at a time. CPU time that we use must be waited out before we
+/// run again, and with many processes ready to run that wait is many times as long.
+const GUARDED_BATCH: usize = 2;
+/// A sample is held up for the guard for no longer than this.
+const MOST_HELD_UP_MS: u64 = 1000;
+
+/// One reading. Which processes it is about is worked out when its turn comes.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Chore {
+    Glance,
+    Limits,
+    Newcomers,
+    Exits,
+    AllProcesses,
+    Processes(Vec<u32>),
+    Sizes,
+    Memfds,
+    Shares,
+    Neighbours,
+    KernelLog,
+    Strain,
+    Waits,
+    DisksOf(String),
+}
+
+/// A sample that is under way.
+#[derive(Default)]
+pub(super) struct Sampling {
+    chores: VecDeque<Chore>,
+    pub started_ms: u64,
+    pub cost_us: u64,
+    /// Whether something waits for it, so that it is thorough and is not held up.
+    pub is_demanded: bool,
+    /// Whether the command had ended before it began, so that whatever the command started was there to be found.
+    pub follows_root: bool,
+    pub kills_before: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    /// These go before the rest of a sample.
+    urgent: VecDeque<Chore>,
+    sample: Option<Sampling>,
+    /// Set while an answer is awaited: whether it is part of the sample.
+    awaited: Option<bool>,
+    /// The cost of the urgent chores since the last glance began.
+    pub glance_cost_us: u64,
+    pub is_alarmed: bool,
+    pub is_concluding: bool,
+}
+
+impl Agenda {
+    pub fn add(&mut self, chores: impl IntoIterator<Item = Chore>) {
+        for chore in chores {
+            if !self.urgent.contains(&chore) {
+                self.urgent.push_back(chore);
+            }
+        }
+    }
+
+    pub fn is_sampling(&self) -> bool {
+        self.sample.is_some()
+    }
+
+    pub fn note_answer(&mut self, cost_us: u64) {
+        match (self.awaited.take(), &mut self.sample) {
+            (Some(true), Some(sample)) => sample.cost_us += cost_us,
+            _ => self.glance_cost_us += cost_us,
+        }
+    }
+
+    pub fn end_sample(&mut self) -> Sampling {
+        self.sample.take().unwrap_or_default()
+    }
+}
+
+impl Tracker {
+    pub(super) fn plan_glance(&mut self) {
+        self.agenda.glance_cost_us = 0;
+        self.guarding.note_delay(self.now_ms, self.pace.glance_at_ms);
+        self.pace.glance_at_ms = u64::MAX;
+        self.agenda.add([Chore::Glance]);
+        if self.settings.budget_bytes.is_some() && self.stopping.is_none() {
+            self.agenda.add([Chore::Newcomers, Chore::Memfds, Chore::Sizes]);
+        }
+    }
+
+    /// Plans a sample that something waits for.
+    pub(super) fn demand_sample(&mut self) {
+        if !self.agenda.sample.as_ref().is_some_and(|sample| sample.is_demanded && sample.started_ms == self.now_ms) {
+            self.plan_sample(true);
+        }
+    }
+
+    fn plan_sample(&mut self, is_demanded: bool) {
+        use Chore::*;
+        if self.memory.limits_read_ms.is_none_or(|read_ms| self.now_ms >= read_ms + REREAD_LIMITS_MS) {
+            self.agenda.add([Limits]);
+        }
+        // The counter rises before SIGKILL is sent, so after this glance no kill of the dead is still to be counted.
+        let chores = [Newcomers, AllProcesses, Memfds, Shares, Glance, Neighbours, KernelLog, Strain];
+        self.agenda.sample = Some(Sampling {
+            chores: chores.into(),
+            started_ms: self.now_ms,
+            cost_us: 0,
+            is_demanded,
+            follows_root: self.root_ending.is_some(),
+            kills_before: self.memory.kills(),
+        });
+    }
+
+    /// Asks for the next reading, if one is due.
+    pub(super) fn advance(&mut self) {
+        while self.agenda.awaited.is_none() {
+            let (chore, is_of_sample) = match self.agenda.urgent.pop_front() {
+                Some(chore) => (chore, false),
+                None => match self.next_chore_of_sample() {
+                    Some(chore) => (chore, true),
+                    None => return self.settle_deaths(),
+                },
+            };
+            if let Some(request) = self.request_for(chore, is_of_sample) {
+                self.agenda.awaited = Some(is_of_sample);
+                self.actions.push(Action::Read(request));
+                if is_of_sample && self.is_vigilant() {
+                    self.guarding.may_interrupt = true;
+                }
+            }
+        }
+    }
+
+    fn next_chore_of_sample(&mut self) -> Option<Chore> {
+        // After its command has ended, a driver asks for the samples that it wants.
+        let is_followed = self.tree.root().is_some() && !self.is_starting() && self.root_ending.is_none();
+        if !self.agenda.is_sampling() && is_followed && self.now_ms >= self.pace.sample_at_ms {
+            self.plan_sample(false);
+        }
+        let sample = self.agenda.sample.as_ref()?;
+        let may_wait = !sample.is_demanded && self.now_ms < sample.started_ms + MOST_HELD_UP_MS;
+        if may_wait && self.is_pressed() {
+            return None;
+        }
+        if std::mem::take(&mut self.guarding.may_interrupt) && self.now_ms >= self.pace.glance_at_ms {
+            self.plan_glance();
+            return self.agenda.urgent.pop_front();
+        }
+        self.agenda.sample.as_mut()?.chores.pop_front()
+    }
+
+    /// `None` if there is nothing to read for it.
+    fn request_for(&mut self, chore: Chore, is_of_sample: bool) -> Option<Request> {
+        let unless_empty = |pids: Vec<u32>| Some(pids).filter(|pids| !pids.is_empty());
+        let alive = || self.tree.alive().map(|member| member.pid);
+        let is_demanded = is_of_sample && self.agenda.sample.as_ref().is_some_and(|sample| sample.is_demanded);
+        Some(match chore {
+            Chore::Glance => Request::Glance,
+            Chore::Limits => Request::Limits,
+            Chore::Exits => Request::Exits,
+            Chore::DisksOf(line) => Request::DisksOf(line),
+            Chore::Newcomers => {
+                // The sidecar finds processes by itself, in its own time. A rise in memory cannot wait for that.
+                let has_grown = self.memory.held_bytes() > Some(self.pace.sampled_held_bytes + MIB);
+                self.tree.root().filter(|_| !self.is_sidecar() || !is_of_sample || has_grown)?;
+                Request::Newcomers(is_demanded)
+            }
+            Chore::AllProcesses => {
+                let pids = self.tree.pids();
+                let batches = pids.rchunks(if self.is_vigilant() { GUARDED_BATCH } else { usize::MAX });
+                let chores = &mut self.agenda.sample.as_mut()?.chores;
+                batches.for_each(|batch| chores.push_front(Chore::Processes(batch.to_vec())));
+                return None;
+            }
+            Chore::Processes(mut pids) => {
+                pids.retain(|pid| self.tree.contains(*pid));
+                Request::Processes(unless_empty(pids)?)
+            }
+            Chore::Sizes => Request::Sizes(alive().collect()),
+            Chore::Memfds => {
+                Request::Memfds(unless_empty(alive().collect()).filter(|_| !is_of_sample || self.tree.is_active)?)
+            }
+            Chore::Shares => Request::Shares(self.tree.shares_to_measure(self.now_ms, self.settings.budget_bytes)?),
+            Chore::Neighbours => self.neighbours.request(&self.memory, &self.tree, self.now_ms)?,
+            Chore::KernelLog => {
+                self.kernel_log.as_ref().filter(|_| self.needs_kernel_log())?;
+                Request::KernelLog(self.memory.kills_ever)
+            }
+            Chore::Strain => {
+                let tmpdirs = || self.tree.alive().filter_map(|member| member.identity.settings.tmpdir.as_deref());
+                let reads_disks = self.tree.is_active || self.agenda.is_concluding;
+                let counts_writes = !self.quiet.sees_output && self.settings.stall_after_ms.is_some();
+                Request::Strain {
+                    tmpdirs: reads_disks.then(|| tmpdirs().take(16).map(str::to_owned).collect()),
+                    writers: alive().take(if counts_writes { 64 } else { 0 }).collect(),
+                }
+            }
+            Chore::Waits => Request::Waits(self.figures.busiest(&self.tree, self.now_ms)),
+        })
+    }
+
+    /// Without a kill of ours, the log holds only other people's.
+    pub(super) fn needs_kernel_log(&self) -> bool {
+        self.memory.kills() > 0 || !self.memory.has_counter()
+    }
+}

@@ -1,0 +1,109 @@
+//! The guard's arithmetic: how fast memory grows, how late we look, and what that leaves of the room.
+
+use super::Headroom;
+use std::collections::VecDeque;
+use whykilled_diagnosis::units::MIB;
+
+/// How long it may take from our decision to SIGKILL landing, on a busy machine.
+const REACTION_MS: f64 = 30.0;
+/// How long a program should get to end by itself.
+const GRACE_MS: f64 = 2000.0;
+/// With less than this to go, SIGTERM would only use up the margin.
+pub(super) const LEAST_GRACE_MS: f64 = 250.0;
+/// With less than this to go, a checkpoint or a report could cost the race.
+const RACING_MS: f64 = 150.0;
+/// Rates and delays are remembered for this long.
+const WINDOW_MS: u64 = 1000;
+
+/// What the guard wants done, in rising order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    None,
+    /// There is time for SIGTERM.
+    Terminate,
+    /// There is not.
+    Kill,
+}
+
+/// Follows one figure of memory, that of a whole cgroup or a whole tree.
+#[derive(Default)]
+pub(super) struct Climb {
+    /// Times and held bytes, oldest first.
+    readings: VecDeque<(u64, u64)>,
+    /// The steepest rise up to the latest reading.
+    pub bytes_per_ms: f64,
+}
+
+impl Climb {
+    pub fn note(&mut self, now_ms: u64, held_bytes: u64) {
+        while self.readings.get(1).is_some_and(|(at, _)| at + WINDOW_MS < now_ms) {
+            self.readings.pop_front();
+        }
+        // A stretch counts as long enough not to be one batch of pages.
+        let rate = |(at, then): &(u64, u64)| {
+            held_bytes.saturating_sub(*then) as f64 / now_ms.saturating_sub(*at).max(10) as f64
+        };
+        self.bytes_per_ms = self.readings.iter().map(rate).fold(0.0, f64::max);
+        if self.readings.back().is_none_or(|(at, _)| now_ms >= at + 4) {
+            self.readings.push_back((now_ms, held_bytes));
+        }
+    }
+
+    /// How long to wait before the next look: a part of the time that the room lasts, at this rate
+    /// or at the fastest that `cores` can allocate, whichever is higher.
+    pub fn pause_ms(&self, room_bytes: u64, cores: u64, delay_ms: u64) -> u64 {
+        let fastest = (2 * MIB * cores.max(2)).max((self.bytes_per_ms * 4.0) as u64);
+        (room_bytes / fastest).saturating_sub(delay_ms).max(1)
+    }
+}
+
+/// The longest that a look has lately come after its time, through the scheduler or through other work of ours.
+#[derive(Default)]
+pub(super) struct Delay {
+    pub millis: u64,
+    at_ms: u64,
+}
+
+impl Delay {
+    pub fn note(&mut self, now_ms: u64, millis: u64) {
+        if millis >= self.millis || now_ms > self.at_ms + WINDOW_MS {
+            *self = Delay { millis, at_ms: now_ms };
+        }
+    }
+}
+
+/// No margin is wider, so that a job which climbs fast to 85% of its limit and stays there is left alone.
+fn widest_margin(headroom: &Headroom) -> f64 {
+    (headroom.limit_bytes / 8) as f64
+}
+
+pub(super) fn judge(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> Urgency {
+    let (most, base) = (widest_margin(headroom), (headroom.limit_bytes / 50).max(4 * MIB) as f64);
+    let room = headroom.room_bytes as f64;
+    let until_dead_ms = REACTION_MS + 2.0 * delay_ms as f64;
+    if room >= most.min(base + bytes_per_ms * GRACE_MS.max(until_dead_ms)) {
+        Urgency::None
+    } else if room < most.min(base) / 2.0 + bytes_per_ms * until_dead_ms {
+        Urgency::Kill
+    } else if room > bytes_per_ms * LEAST_GRACE_MS {
+        Urgency::Terminate
+    } else {
+        // Too fast for SIGTERM and not yet close enough for SIGKILL: it may still level off.
+        Urgency::None
+    }
+}
+
+/// Whether the limit is so close that nothing slow may be done.
+pub(super) fn is_racing(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bool {
+    (room_bytes as f64) < bytes_per_ms * (RACING_MS + 2.0 * delay_ms as f64)
+}
+
+/// Whether it is so close that even reading a process could make the next look too late.
+pub(super) fn is_pressed(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bool {
+    (room_bytes as f64) < bytes_per_ms * (REACTION_MS + 4.0 * delay_ms as f64)
+}
+
+/// Stopping what holds less than this would free nothing, and it would take the blame for a neighbour.
+pub(super) fn least_worth_stopping(headroom: &Headroom) -> u64 {
+    headroom.limit_bytes / 20
+}

@@ -1,0 +1,261 @@
+//! Keeps `--guard`, and `--memory` where no cgroup does: when to stop something, and what.
+
+use super::agenda::Chore;
+use super::guard::{self, Climb, Delay, LEAST_GRACE_MS, Urgency};
+use super::{Action, Headroom, Member, Tracker};
+use std::cmp::Reverse;
+use whykilled_diagnosis::evidence::{Stop, StopReason};
+use whykilled_diagnosis::units::MIB;
+
+/// How far the fastest allocator may get past `--memory`. With none, a run just below it would be read flat out.
+const OVERSHOOT_BYTES: u64 = 8 * MIB;
+/// A container's cgroup is read at least this often, so that a short spike is not missed.
+const CONTAINER_GLANCE_MS: u64 = 100;
+/// The cgroup's figures lag a little behind a death, and a second child must not be stopped for the first one's memory.
+const LAG_MS: u64 = 50;
+
+#[derive(Default)]
+pub(super) struct Guarding {
+    /// Whether a glance may come before the next chore of a sample. They take turns, so that both get done.
+    pub may_interrupt: bool,
+    cgroup: Climb,
+    tree: Climb,
+    delay: Delay,
+    /// What the guard has found, while it finds out whom to stop.
+    alert: Option<(Urgency, Headroom)>,
+    /// Set when the run may be stopped if the next glance still calls for it.
+    has_turn: bool,
+    /// When to look for something to stop again, after there was nothing.
+    search_at_ms: u64,
+    said_helpless: bool,
+}
+
+impl Guarding {
+    pub fn note_delay(&mut self, now_ms: u64, planned_ms: u64) {
+        self.delay.note(now_ms, now_ms.saturating_sub(planned_ms));
+    }
+}
+
+impl Tracker {
+    /// Whether memory depends on our looking in time.
+    pub fn is_vigilant(&self) -> bool {
+        self.guarded_headroom().is_some() || self.settings.budget_bytes.is_some()
+    }
+
+    /// Why `--guard` can do nothing here, once the limits have been read.
+    pub fn guard_obstacle(&self) -> Option<&'static str> {
+        if !self.settings.guard {
+            None
+        } else if self.surroundings.is_gvisor {
+            Some("this is a gVisor sandbox, whose memory limit is kept outside it")
+        } else if self.memory.limit_bytes().is_none() {
+            Some("no memory limit can be seen")
+        } else {
+            self.memory.headroom.is_none().then_some("the cgroup's memory.stat cannot be read")
+        }
+    }
+
+    /// The least that is worth stopping for the present limit.
+    pub fn least_worth_stopping(&self) -> u64 {
+        self.memory.headroom.as_ref().map_or(0, guard::least_worth_stopping)
+    }
+
+    fn guarded_headroom(&self) -> Option<Headroom> {
+        self.memory.headroom.filter(|_| self.settings.guard && !self.surroundings.is_gvisor)
+    }
+
+    /// The room and the rate under each limit that we keep.
+    fn races(&self) -> impl Iterator<Item = (u64, &Climb)> {
+        let in_budget = |budget: u64| budget.saturating_sub(self.tree.held_bytes()).saturating_add(OVERSHOOT_BYTES);
+        let budget = self.settings.budget_bytes.filter(|_| self.stopping.is_none());
+        let budget = budget.map(|budget| (in_budget(budget), &self.guarding.tree));
+        self.guarded_headroom().map(|headroom| (headroom.room_bytes, &self.guarding.cgroup)).into_iter().chain(budget)
+    }
+
+    /// Whether the limit is so close that nothing slow may be done.
+    pub fn is_racing(&self) -> bool {
+        let (rate, delay_ms) = (self.guarding.cgroup.bytes_per_ms, self.guarding.delay.millis);
+        self.guarded_headroom().is_some_and(|headroom| guard::is_racing(headroom.room_bytes, rate, delay_ms))
+    }
+
+    pub(super) fn is_pressed(&self) -> bool {
+        // What has no name yet is read all the same, since a report needs one.
+        let delay_ms = self.guarding.delay.millis;
+        self.tree.largest().is_some_and(Member::is_described)
+            && self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms, delay_ms))
+    }
+
+    pub(super) fn plan_next_glance(&mut self) {
+        let now_ms = self.now_ms;
+        let (cores, delay_ms) = (self.surroundings.cores, self.guarding.delay.millis);
+        // A large tree is dear to read, and is not read more than a third of the time.
+        let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
+        let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { 0 };
+        let guarded = self.races().map(|(room, climb)| climb.pause_ms(room, cores, delay_ms).max(rest_ms)).min();
+        let headroom = self.memory.headroom;
+        if let Some(held_bytes) = self.memory.held_bytes() {
+            self.pace.glanced(now_ms, held_bytes, headroom.map_or(u64::MAX, |headroom| headroom.room_bytes));
+        }
+        let unguarded = headroom.map(|headroom| self.pace.unguarded_pause_ms(now_ms, &headroom));
+        let container = self.cgroup_held_bytes().filter(|_| self.is_sidecar()).map(|_| CONTAINER_GLANCE_MS);
+        let pause_ms = [guarded, unguarded, container].into_iter().flatten().min();
+        self.pace.glance_at_ms = now_ms.saturating_add(pause_ms.unwrap_or(u64::MAX));
+    }
+
+    /// Acts on a glance.
+    pub(super) fn judge_headroom(&mut self) {
+        let Some(headroom) = self.guarded_headroom() else { return };
+        let (now_ms, guarding) = (self.now_ms, &mut self.guarding);
+        guarding.cgroup.note(now_ms, headroom.held_bytes);
+        let urgency = guard::judge(&headroom, guarding.cgroup.bytes_per_ms, guarding.delay.millis);
+        let has_turn = std::mem::take(&mut guarding.has_turn);
+        if urgency == Urgency::None {
+            return self.actions.extend(has_turn.then_some(Action::PassTurn));
+        }
+        if has_turn {
+            return self.stop_tree_near(urgency, &headroom);
+        }
+        if urgency == Urgency::Kill && self.stopping.is_some() {
+            self.escalate();
+        }
+        if self.may_stop_more(&headroom) && now_ms >= self.guarding.search_at_ms {
+            tracing::debug!(target: "whykilled::track", ?urgency, ?headroom,
+                bytes_per_ms = self.guarding.cgroup.bytes_per_ms, delay_ms = self.guarding.delay.millis, "the limit is near");
+            self.guarding.alert = Some((urgency, headroom));
+            self.agenda.add([Chore::Newcomers, Chore::Sizes]);
+        }
+    }
+
+    /// While a victim of the sidecar's guard is ending, others are stopped only if memory goes on rising.
+    fn may_stop_more(&self, headroom: &Headroom) -> bool {
+        let Some(stopping) = &self.stopping else { return self.is_running() };
+        let has_risen = stopping.stop.signal == libc::SIGKILL && headroom.room_bytes < stopping.room_bytes / 3 * 2;
+        let has_ended = self.victims_gone_ms().is_some_and(|gone_ms| self.now_ms >= gone_ms + LAG_MS);
+        self.is_sidecar() && self.is_running() && (has_risen || has_ended)
+    }
+
+    /// Acts on a fresh reading of every process's memory.
+    pub(super) fn act_on_sizes(&mut self, cost_us: u64) {
+        let now_ms = self.now_ms;
+        if let Some(budget) = self.settings.budget_bytes {
+            self.guarding.tree.note(now_ms, self.tree.held_bytes());
+            let (least_bytes, most_bytes) = self.tree.bounds();
+            self.keep_budget(least_bytes);
+            if most_bytes > budget && self.stopping.is_none() && !self.agenda.is_sampling() {
+                // Only a sample measures the pages that processes share.
+                self.pace.hurry(now_ms, 0);
+            }
+            self.figures.hurry_if_moved(&self.tree, budget, &mut self.pace, now_ms);
+            self.plan_next_glance();
+        }
+        let Some((urgency, headroom)) = self.guarding.alert else { return };
+        if self.is_sidecar() {
+            self.guarding.alert = None;
+            self.stop_children(urgency, &headroom, cost_us);
+        } else {
+            self.guarding.search_at_ms = now_ms + cost_us * 5 / 1000;
+            self.actions.push(Action::AskToStop);
+        }
+    }
+
+    /// Stops the tree if `held_bytes`, which it holds for certain, is over `--memory`.
+    pub(super) fn keep_budget(&mut self, held_bytes: u64) {
+        let budget = self.settings.budget_bytes.filter(|budget| held_bytes > *budget);
+        if budget.is_some() && self.root_ending.is_none() {
+            let stop = Stop { reason: StopReason::MemoryBudget, limit_bytes: budget, ..Stop::default() };
+            self.stop_tree_for_memory(Stop { signal: libc::SIGKILL, used_bytes: Some(held_bytes), ..stop });
+        }
+    }
+
+    pub(super) fn take_turn(&mut self, may_be_late: bool) {
+        match self.guarding.alert.take() {
+            Some((urgency, headroom)) if !may_be_late => self.stop_tree_near(urgency, &headroom),
+            _ => {
+                self.guarding.has_turn = true;
+                self.agenda.add([Chore::Glance]);
+            }
+        }
+    }
+
+    fn stop_tree_near(&mut self, urgency: Urgency, headroom: &Headroom) {
+        self.stop_tree_for_memory(stop_near(urgency, headroom));
+    }
+
+    fn stop_tree_for_memory(&mut self, stop: Stop) {
+        let (is_first, signal) = (self.stopping.is_none(), stop.signal);
+        self.stop_tree(Stop { largest_pid: self.tree.largest().map(|member| member.pid), ..stop });
+        if is_first {
+            self.figures.note_holders(&self.tree, self.now_ms);
+            self.figures.note_strike();
+            self.actions.extend((signal == libc::SIGKILL).then_some(Action::Checkpoint));
+        }
+    }
+
+    /// The largest child, and of those that grow the fastest as many as would use up the room while it ends.
+    fn choose_children(&self, headroom: &Headroom) -> Vec<&Member> {
+        let root = self.tree.root().map(|root| root.pid);
+        let is_dying = |pid: u32| self.stopping.as_ref().is_some_and(|stopping| stopping.victims.contains(&pid));
+        let is_child = |member: &&Member| Some(member.pid) != root && member.pid != 1 && !is_dying(member.pid);
+        let mut rest: Vec<&Member> = self.tree.alive().filter(is_child).collect();
+        rest.sort_by_key(|child| child.held_bytes());
+        let is_freeing = self.stopping.is_some() && self.victims_gone_ms().is_none();
+        let mut chosen: Vec<&Member> = if is_freeing { Vec::new() } else { rest.pop().into_iter().collect() };
+        let rate = |child: &Member| child.growth_bytes_per_ms(self.now_ms);
+        rest.retain(|child| rate(child) > 0);
+        rest.sort_by_key(|child| Reverse(rate(child)));
+        let mut unchecked: u64 = rest.iter().map(|child| rate(child)).sum();
+        // Children that wait for a core are not growing, and will once the others are gone.
+        let is_stampede = unchecked as f64 * LEAST_GRACE_MS > headroom.room_bytes as f64;
+        for child in rest.into_iter().filter(|_| is_stampede) {
+            if unchecked as f64 * LEAST_GRACE_MS * 10.0 > headroom.room_bytes as f64 {
+                unchecked -= rate(child);
+                chosen.push(child);
+            }
+        }
+        let freed: u64 = chosen.iter().map(|child| child.held_bytes()).sum();
+        if is_freeing || freed >= guard::least_worth_stopping(headroom) { chosen } else { Vec::new() }
+    }
+
+    fn stop_children(&mut self, urgency: Urgency, headroom: &Headroom, cost_us: u64) {
+        let victims: Vec<u32> = self.choose_children(headroom).iter().map(|child| child.pid).collect();
+        let is_freeing = self.stopping.is_some() && self.victims_gone_ms().is_none();
+        if victims.is_empty() {
+            self.guarding.search_at_ms = self.now_ms + (cost_us * 20 / 1000).max(5);
+            if !is_freeing {
+                self.say_helpless("no child holds enough to be worth stopping. The first process is never stopped");
+            }
+        } else if is_freeing {
+            self.stop_also(victims, headroom.room_bytes);
+        } else {
+            let urgency = if victims.len() > 1 { Urgency::Kill } else { urgency };
+            let stop = Stop { largest_pid: victims.first().copied(), ..stop_near(urgency, headroom) };
+            self.stop_descendants(stop, victims, headroom.room_bytes);
+            self.figures.note_holders(&self.tree, self.now_ms);
+            self.figures.note_strike();
+        }
+    }
+
+    pub(super) fn note_refusal(&mut self, why: &str) {
+        self.stopping = None;
+        self.guarding.search_at_ms = self.now_ms + self.pace.cost_times(20).max(5);
+        self.say_helpless(&format!("its largest child cannot be stopped: {why}"));
+    }
+
+    fn say_helpless(&mut self, why: &str) {
+        if !std::mem::replace(&mut self.guarding.said_helpless, true) {
+            let limit_bytes = self.memory.headroom.map_or(0, |headroom| headroom.limit_bytes);
+            self.actions.push(Action::GuardIsHelpless(limit_bytes, why.to_owned()));
+        }
+    }
+}
+
+fn stop_near(urgency: Urgency, headroom: &Headroom) -> Stop {
+    Stop {
+        reason: StopReason::SurroundingLimit,
+        signal: if urgency == Urgency::Kill { libc::SIGKILL } else { libc::SIGTERM },
+        limit_bytes: Some(headroom.limit_bytes),
+        used_bytes: Some(headroom.held_bytes),
+        limit_is_ancestors: headroom.is_ancestors,
+        ..Stop::default()
+    }
+}

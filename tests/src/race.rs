@@ -1,0 +1,65 @@
+//! One race of a guard against processes that allocate flat out, in a cgroup that the kernel kills as a whole.
+
+use crate::cgroup::Cgroup;
+use crate::watch::{Scene, topics};
+use crate::{Run, is_running, wait_until};
+
+const LIMIT_MIB: u64 = 256;
+
+fn container() -> Cgroup {
+    let cgroup = Cgroup::of_mib(LIMIT_MIB);
+    cgroup.write("memory.oom.group", "1");
+    cgroup
+}
+
+fn was_spared_by_the_kernel(cgroup: &Cgroup) -> bool {
+    cgroup.read("memory.events").contains("oom_kill 0")
+}
+
+fn stampede(allocators: u64) -> String {
+    format!("for each in $(seq {allocators}); do $W hold 400 & done; wait")
+}
+
+/// With the processes' own overhead, they come to between 80% and 85% of the limit, and stay there.
+fn steady_job(allocators: u64) -> String {
+    let steps = format!("hold {} mark up await up {allocators} sleep 0.3", 208 / allocators);
+    format!("for each in $(seq {allocators}); do $W {steps} & done; wait")
+}
+
+fn under_wrapper(script: &str, cause: &str) -> bool {
+    let cgroup = container();
+    let ran = Run::with("--guard").inside(&cgroup).unprivileged().script(script);
+    ran.report["cause"] == cause && was_spared_by_the_kernel(&cgroup)
+}
+
+/// Whether `run --guard` stops this many allocators before the kernel does.
+pub fn wrapper_wins(allocators: u64) -> bool {
+    under_wrapper(&stampede(allocators), "memory_guard")
+}
+
+/// Whether it leaves them alone when they level off below 85% of the limit.
+pub fn wrapper_spares(allocators: u64) -> bool {
+    under_wrapper(&steady_job(allocators), "ok")
+}
+
+/// Whether the sidecar reported a stop, if the first process lived to finish `script`.
+fn beside_sidecar(script: &str) -> Option<bool> {
+    let (scene, cgroup) = (Scene::default(), container());
+    let service =
+        scene.start(&format!("{}; $W mark ready await go 1; {script}; exec $W mark done sleep 600", cgroup.enter()));
+    scene.wait_for("ready", "\n");
+    let sidecar = scene.watch(&format!("--guard --pid {}", service.pid()));
+    scene.release("go");
+    wait_until("the end of the race", || !scene.read("done").is_empty() || !is_running(service.pid()));
+    was_spared_by_the_kernel(&cgroup).then(|| topics(&sidecar.stop()).contains(&"memory_guard"))
+}
+
+/// Whether `watch --guard` stops this many allocators before the kernel does.
+pub fn sidecar_wins(allocators: u64) -> bool {
+    beside_sidecar(&stampede(allocators)) == Some(true)
+}
+
+/// Whether it leaves them alone when they level off below 85% of the limit.
+pub fn sidecar_spares(allocators: u64) -> bool {
+    beside_sidecar(&steady_job(allocators)) == Some(false)
+}

@@ -1,0 +1,136 @@
+//! Kills that are easy to pin on the wrong limit or the wrong process, seen as in a pod: with no kernel log.
+
+use crate::as_each;
+use whykilled_tests::cgroup::Cgroup;
+use whykilled_tests::watch::Scene;
+use whykilled_tests::{MIB, Run};
+
+/// A cgroup that the user may make others in and move between, and a leaf of it to start in.
+fn delegated() -> (Cgroup, Cgroup) {
+    let parent = Cgroup::root().child().delegated();
+    (parent.child().delegated(), parent)
+}
+
+#[test]
+fn any_version_a_command_that_moved_to_a_sibling_is_killed_by_that_ones_limit() {
+    for run in as_each("") {
+        let (own, parent) = delegated();
+        let sibling = parent.child().memory(64).delegated();
+        let ran = run.inside(&own).script(&format!("{}; exec $W hold 200", sibling.enter()));
+        ran.dies_of(9).cause("oom_kill").has("/confidence", "confirmed").has("/memory/limit_bytes", 64 * MIB);
+        ran.says("it had moved to the cgroup /test");
+    }
+}
+
+/// Makes a cgroup of 48 MiB below the one that the script is in, and runs a hog there.
+fn nested(own: &Cgroup) -> String {
+    let directory = own.file("cgroup.procs").with_file_name("");
+    format!(
+        "cd {}; mkdir rest small; echo $PPID >rest/cgroup.procs; echo 0 >rest/cgroup.procs
+         echo +memory >cgroup.subtree_control; echo 48M >small/memory.max
+         sh -c 'echo 0 >small/cgroup.procs; exec $W hold 200'",
+        directory.display()
+    )
+}
+
+#[test]
+fn a_cgroup_that_the_command_made_is_not_taken_for_the_machine() {
+    let own = Cgroup::root().child().delegated();
+    let ran = Run::with("").inside(&own).unprivileged().script(&nested(&own));
+    ran.cause("oom_kill").has("/memory/limit_bytes", 48 * MIB).never_says("machine");
+}
+
+#[test]
+fn variation_a_cgroup_that_the_command_made_and_removed_unseen_has_no_limit_claimed() {
+    let own = Cgroup::root().child().delegated();
+    let script = format!("kill -STOP $PPID; {}; rmdir small; kill -CONT $PPID; exit 137", nested(&own));
+    let ran = Run::with("").inside(&own).unprivileged().script(&script);
+    ran.cause("oom_kill").has("/memory/limit_bytes", ()).says("a cgroup below the run's own").never_says("machine");
+}
+
+fn beside_a_likelier_victim(command: &str) {
+    let (scene, cgroup) = (Scene::default(), Cgroup::of_mib(128));
+    let neighbour = scene.start(&format!("{}; exec choom -n 1000 -- $W hold 30 mark up sleep 600", cgroup.enter()));
+    scene.wait_for("up", "\n");
+    // A second victim can follow before the first has freed its memory, so the last of it is taken slowly.
+    let run = Run::with("").after("export HOG='hold 90 leak 10 20'").inside(&cgroup).unprivileged();
+    run.command(command).exits(1).cause("program_error").says("nothing ties it to");
+    assert_eq!(neighbour.wait().code(), None);
+}
+
+#[test]
+fn a_small_neighbour_that_the_kernel_prefers_is_not_taken_for_our_hog() {
+    beside_a_likelier_victim("$W ignore-children sh 'exec $W $HOG' exit 1");
+}
+
+#[test]
+fn variation_the_same_under_a_shell() {
+    beside_a_likelier_victim("sh -c '$W $HOG; exit 1'");
+}
+
+#[test]
+fn variation_a_memfd_that_fills_the_machine() {
+    let ran = Run::with("").unprivileged().command("choom -n 1000 -- $W memfd 2000");
+    ran.dies_of(9).cause("oom_kill").has("/memory/limit_scope", "host");
+}
+
+#[test]
+fn a_memfd_fills_the_limit_under_a_parent_that_notices_nothing() {
+    let cgroup = Cgroup::of_mib(96);
+    // The kill frees the file only later, and a second could take the wrapper, so that is shielded.
+    let run = Run::with("").after("echo -1000 >/proc/self/oom_score_adj").inside(&cgroup).unprivileged();
+    let ran = run.command("$W ignore-children sh 'exec choom -n 1000 -- $W memfd 300'");
+    ran.exits(0).cause("ok").finding("oom_kill").says("in a memfd of workload");
+}
+
+#[test]
+fn variation_a_kill_that_was_survived_does_not_explain_a_later_failure() {
+    let cgroup = Cgroup::of_mib(64);
+    let run = || Run::with("").inside(&cgroup).unprivileged();
+    let later =
+        |steps: &str| format!("$W hold 200; for i in {steps}; do sleep 1; echo step $i; done; cat settings.toml");
+    let ran = run().script(&later("1 2 3 4 5 6"));
+    ran.cause("program_error")
+        .has("/confidence", "confirmed")
+        .finding("oom_kill")
+        .says("settings.toml")
+        .never_says("Raise");
+    run().script(&later("1 2 3")).cause("oom_kill").has("/confidence", "likely").says("went on for");
+    run().script("$W hold 200 || exit 1").cause("oom_kill").has("/confidence", "confirmed");
+}
+
+#[test]
+fn memory_high_is_named_and_the_timeout_is_kept_with_our_own_code_on_a_disk() {
+    let cgroup = Cgroup::root().child();
+    cgroup.write("memory.high", "32M");
+    let on_disk =
+        format!("WK={}; echo 3 >/proc/sys/vm/drop_caches", std::env::var("LAB_BIN_ON_DISK").unwrap() + "/whykilled");
+    let ran = Run::with("--timeout 4s").after(&on_disk).inside(&cgroup).unprivileged().command("$W hold 100");
+    ran.exits(124).cause("timeout").finding("memory_pressure").says("it reached memory.high, 32 MiB");
+    ran.says("MemoryHigh=").never_says("raise --timeout");
+}
+
+#[test]
+fn a_pods_limit_on_tasks_is_named_though_it_cannot_be_seen() {
+    let pod = Cgroup::root().child();
+    let container = pod.child();
+    pod.write("pids.max", "10");
+    let run = Run::with("").after("export KUBERNETES_SERVICE_HOST=127.0.0.1").inside(&container).in_own_cgroup_view();
+    let ran = run.unprivileged().command("$W fork 20 sleep 0.5");
+    ran.cause("pid_limit").says("cannot be seen from here").says("podPidsLimit");
+}
+
+#[test]
+fn with_swap_the_guard_waits_until_that_is_full_too_and_a_kill_counts_it() {
+    let _swap = whykilled_tests::cgroup::Swap::on();
+    for zswap in ["N", "Y"] {
+        std::fs::write("/sys/module/zswap/parameters/enabled", zswap).unwrap();
+        let cgroup = Cgroup::of_mib(32);
+        cgroup.write("memory.swap.max", "32M");
+        let run = |options: &str| Run::with(options).inside(&cgroup).unprivileged();
+        run("--guard").command("$W hold 44").exits(0);
+        run("--guard").command("$W hold 44 leak 100 20").cause("memory_guard");
+        let ran = run("").command("$W hold 200");
+        ran.cause("oom_kill").has("/confidence", "confirmed").says("in swap").says("to at least 96Mi");
+    }
+}
