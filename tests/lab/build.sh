@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Source this from the repository's root. It builds the static whykilled and the workload into LAB_BIN.
-# LAB_QUICK=1 leaves out link-time optimisation, for a faster edit-and-test loop.
+# LAB_QUICK=1 leaves out link-time optimisation, for a faster edit-and-test loop. LAB_FEATURES then adds features.
 LAB_BIN=${CARGO_TARGET_DIR:-$PWD/target}/lab
 export LAB_BIN
 mkdir -p "$LAB_BIN"
@@ -8,7 +8,7 @@ if [[ ${LAB_QUICK-} ]]; then
     # Exported, so that a test of the release finds this build.
     export CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
         CARGO_PROFILE_RELEASE_INCREMENTAL=true
-    cargo static
+    cargo static --features "${LAB_FEATURES-}"
 else
     cargo static --locked
 fi
