@@ -11,7 +11,7 @@ use whykilled_tests::{MIB, Run, is_running, wait_for, wait_until};
 const GROWS_LATER: &str = "mark up await go 1 sleep 6 hold 80 sleep 600";
 
 #[test]
-fn v2_only_the_guard_strikes_while_the_output_and_the_checkpoints_hang() {
+fn the_guard_strikes_while_the_output_and_the_checkpoints_hang() {
     let [output, log, state] = [(); 3].map(|()| Fuse::mount());
     let places = format!("--termination-log {} --state-dir {}", log.file().display(), state.path().display());
     let running = Run::with(&format!("--enforce guard --memory 40Mi --stall-after 1s {places}"))
@@ -32,7 +32,7 @@ fn v2_only_the_guard_strikes_while_the_output_and_the_checkpoints_hang() {
 }
 
 #[test]
-fn v2_only_the_librarys_guard_strikes_while_its_hosts_stdout_hangs() {
+fn the_librarys_guard_strikes_while_its_hosts_stdout_hangs() {
     if !is_host() {
         rerun(r#""$@""#);
         return;
