@@ -18,7 +18,8 @@ pub(super) fn cpu_time(case: &Case<'_>) -> Option<Verdict> {
         let is_exact = Some(process.pid) == case.evidence.pid;
         let unseen = if is_exact { 0 } else { process.gone_ms.unwrap_or(0).saturating_sub(process.last_seen_ms) };
         let limit = seconds.saturating_mul(1000);
-        used.saturating_add(unseen.min(used)) >= limit - (limit / 10).min(500)
+        // On a busy machine those ticks run ahead of the time that `stat` shows, by up to a fifth.
+        used.saturating_add(unseen.min(used)) >= limit - (limit / 4).min(500 + limit / 50)
     };
     let by_kill = || {
         let seen = case.ended_by(linux::SIGKILL)?;
@@ -93,7 +94,7 @@ pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
     } else if let Some((pids, count)) = cgroup.zip(refusals) {
         // In a shared cgroup the refusal may have been a neighbour's.
         let is_ours = pids.limit_is_ours || case.cgroup().is_some_and(|cgroup| cgroup.exclusive);
-        if line.is_none() && !(is_ours && (case.failed_by_itself() || !evidence.failed())) {
+        if line.is_none() && !(is_ours && (case.failed_by_itself() || !case.failed())) {
             return None;
         }
         let of_tasks = pids.limit.map(|limit| format!(" of {limit} tasks")).unwrap_or_default();

@@ -83,7 +83,7 @@ pub(super) fn reported_by_tool(case: &Case<'_>) -> Option<Verdict> {
 
 pub(super) fn neighbour_killed(case: &Case<'_>) -> Option<Verdict> {
     // A run that went well has no use for news of others.
-    let kills = case.evidence.oom_kills.as_ref().filter(|kills| kills.total > 0 && case.evidence.failed())?;
+    let kills = case.evidence.oom_kills.as_ref().filter(|kills| kills.total > 0 && case.failed())?;
     let summary = format!(
         "an OOM kill happened nearby ({} +{}), and nothing ties it to a process of {}",
         kills.counter,

@@ -44,7 +44,7 @@ pub(super) fn bearing(case: &Case<'_>, blame: &Blame<'_>) -> Bearing {
     let is_passed_on = evidence.exit_code == Some(128 + linux::SIGKILL)
         || blame.process.is_some_and(|process| Some(process.pid) == evidence.pid)
         || [Meaning::WorkerKilled, Meaning::PluginLost].iter().any(|meaning| case.sign(*meaning).is_some());
-    let Some(killed_ms) = killed_ms.filter(|_| is_own_run && evidence.failed() && !is_passed_on) else {
+    let Some(killed_ms) = killed_ms.filter(|_| is_own_run && case.failed() && !is_passed_on) else {
         return Bearing::Direct;
     };
     let later_ms = evidence.elapsed_ms.unwrap_or(0).saturating_sub(killed_ms);

@@ -7,9 +7,6 @@ use whykilled_diagnosis::units::MIB;
 
 /// Limits can be changed while a pod runs.
 const REREAD_LIMITS_MS: u64 = 5000;
-/// Under a guard, processes are read this many at a time. CPU time that we use must be waited out before we
-/// run again, and with many processes ready to run that wait is many times as long.
-const GUARDED_BATCH: usize = 2;
 /// A sample is held up for the guard for no longer than this.
 const MOST_HELD_UP_MS: u64 = 1000;
 
@@ -174,7 +171,9 @@ impl Tracker {
             }
             Chore::AllProcesses => {
                 let pids = self.tree.pids();
-                let batches = pids.rchunks(if self.is_vigilant() { GUARDED_BATCH } else { usize::MAX });
+                // Under a guard they are read one by one. CPU time that we use must be waited out before we run
+                // again, and with many processes ready to run that wait is many times as long.
+                let batches = pids.rchunks(if self.is_vigilant() { 1 } else { usize::MAX });
                 let chores = &mut self.agenda.sample.as_mut()?.chores;
                 batches.for_each(|batch| chores.push_front(Chore::Processes(batch.to_vec())));
                 return None;

@@ -23,6 +23,8 @@ pub(super) struct Guarding {
     delay: Delay,
     /// What the guard has found, while it finds out whom to stop.
     alert: Option<(Urgency, Headroom)>,
+    /// Whether the glance before called for a stop too.
+    is_alerted: bool,
     /// Set when the run may be stopped if the next glance still calls for it.
     has_turn: bool,
     /// When to look for something to stop again, after there was nothing.
@@ -79,10 +81,8 @@ impl Tracker {
     }
 
     pub(super) fn is_pressed(&self) -> bool {
-        // What has no name yet is read all the same, since a report needs one.
         let delay_ms = self.guarding.delay.millis;
-        self.tree.largest().is_some_and(Member::is_described)
-            && self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms, delay_ms))
+        self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms, delay_ms))
     }
 
     pub(super) fn plan_next_glance(&mut self) {
@@ -110,6 +110,9 @@ impl Tracker {
         let urgency = guard::judge(&headroom, guarding.cgroup.bytes_per_ms, guarding.delay.millis);
         let has_turn = std::mem::take(&mut guarding.has_turn);
         if urgency == Urgency::None {
+            self.guarding.is_alerted = false;
+            // The sample is held up, and whoever is to be stopped must be known by then.
+            self.agenda.add(self.is_pressed().then_some(Chore::Newcomers));
             return self.actions.extend(has_turn.then_some(Action::PassTurn));
         }
         if has_turn {
@@ -122,8 +125,31 @@ impl Tracker {
             tracing::debug!(target: "whykilled::track", ?urgency, ?headroom,
                 bytes_per_ms = self.guarding.cgroup.bytes_per_ms, delay_ms = self.guarding.delay.millis, "the limit is near");
             self.guarding.alert = Some((urgency, headroom));
+            // Reading every process could lose the race, so the first attempt goes by what is known.
+            let is_first = !std::mem::replace(&mut self.guarding.is_alerted, true);
+            if urgency == Urgency::Kill
+                && self.is_pressed()
+                && (is_first || self.stopping.is_some())
+                && self.act_on_alert(None)
+            {
+                return;
+            }
+            self.guarding.alert = Some((urgency, headroom));
             self.agenda.add([Chore::Newcomers, Chore::Sizes]);
         }
+    }
+
+    /// Returns whether it found something to stop. `cost_us` is that of reading the sizes, if they are fresh.
+    fn act_on_alert(&mut self, cost_us: Option<u64>) -> bool {
+        let Some((urgency, headroom)) = self.guarding.alert else { return false };
+        if self.is_sidecar() {
+            self.guarding.alert = None;
+            return self.stop_children(urgency, &headroom, cost_us);
+        }
+        self.guarding.search_at_ms = self.now_ms + cost_us.unwrap_or(0) * 5 / 1000;
+        let is_worth_asking = cost_us.is_some() || self.tree.held_bytes() >= guard::least_worth_stopping(&headroom);
+        self.actions.extend(is_worth_asking.then_some(Action::AskToStop));
+        is_worth_asking
     }
 
     /// While a victim of the sidecar's guard is ending, others are stopped only if memory goes on rising.
@@ -148,14 +174,7 @@ impl Tracker {
             self.figures.hurry_if_moved(&self.tree, budget, &mut self.pace, now_ms);
             self.plan_next_glance();
         }
-        let Some((urgency, headroom)) = self.guarding.alert else { return };
-        if self.is_sidecar() {
-            self.guarding.alert = None;
-            self.stop_children(urgency, &headroom, cost_us);
-        } else {
-            self.guarding.search_at_ms = now_ms + cost_us * 5 / 1000;
-            self.actions.push(Action::AskToStop);
-        }
+        self.act_on_alert(Some(cost_us));
     }
 
     /// Stops the tree if `held_bytes`, which it holds for certain, is over `--memory`.
@@ -191,48 +210,56 @@ impl Tracker {
         }
     }
 
-    /// The largest child, and of those that grow the fastest as many as would use up the room while it ends.
-    fn choose_children(&self, headroom: &Headroom) -> Vec<&Member> {
+    /// The largest child. But if children grow so fast that they would use up the room while it ends, then those.
+    /// Whoever holds the most comes first.
+    fn choose_children(&self, headroom: &Headroom, is_freeing: bool) -> Vec<&Member> {
         let root = self.tree.root().map(|root| root.pid);
         let is_dying = |pid: u32| self.stopping.as_ref().is_some_and(|stopping| stopping.victims.contains(&pid));
         let is_child = |member: &&Member| Some(member.pid) != root && member.pid != 1 && !is_dying(member.pid);
-        let mut rest: Vec<&Member> = self.tree.alive().filter(is_child).collect();
-        rest.sort_by_key(|child| child.held_bytes());
-        let is_freeing = self.stopping.is_some() && self.victims_gone_ms().is_none();
-        let mut chosen: Vec<&Member> = if is_freeing { Vec::new() } else { rest.pop().into_iter().collect() };
-        let rate = |child: &Member| child.growth_bytes_per_ms(self.now_ms);
-        rest.retain(|child| rate(child) > 0);
-        rest.sort_by_key(|child| Reverse(rate(child)));
-        let mut unchecked: u64 = rest.iter().map(|child| rate(child)).sum();
-        // Children that wait for a core are not growing, and will once the others are gone.
-        let is_stampede = unchecked as f64 * LEAST_GRACE_MS > headroom.room_bytes as f64;
-        for child in rest.into_iter().filter(|_| is_stampede) {
-            if unchecked as f64 * LEAST_GRACE_MS * 10.0 > headroom.room_bytes as f64 {
-                unchecked -= rate(child);
-                chosen.push(child);
+        let children = || self.tree.alive().filter(is_child);
+        let is_worth_it = |chosen: &[&Member]| {
+            chosen.iter().map(|child| child.held_bytes()).sum::<u64>() >= guard::least_worth_stopping(headroom)
+        };
+        let rate = |child: &Member| child.growth_bytes_per_ms(self.now_ms) as f64;
+        let (cgroup_rate, room) = (self.guarding.cgroup.bytes_per_ms, headroom.room_bytes as f64);
+        if cgroup_rate * LEAST_GRACE_MS > room {
+            // One that waits for a core grows little, and will make up for that once the others are gone.
+            let fastest = children().map(rate).fold(0.0, f64::max);
+            // Memory that nobody known holds is with those that there was no time to read.
+            let has_unexplained = headroom.held_bytes > self.tree.held_bytes() + headroom.limit_bytes / 8;
+            let is_growing = |child: &&Member| match child.may_have_grown(self.now_ms) {
+                true => has_unexplained,
+                false => rate(child) > fastest / 20.0 && child.held_bytes() > 2 * MIB,
+            };
+            let mut growing: Vec<&Member> = children().filter(is_growing).collect();
+            growing.sort_by_key(|child| Reverse(child.held_bytes()));
+            if is_freeing || is_worth_it(&growing) {
+                return growing;
             }
         }
-        let freed: u64 = chosen.iter().map(|child| child.held_bytes()).sum();
-        if is_freeing || freed >= guard::least_worth_stopping(headroom) { chosen } else { Vec::new() }
+        let largest: Vec<&Member> = children().max_by_key(|child| child.held_bytes()).into_iter().collect();
+        if !is_freeing && is_worth_it(&largest) { largest } else { Vec::new() }
     }
 
-    fn stop_children(&mut self, urgency: Urgency, headroom: &Headroom, cost_us: u64) {
-        let victims: Vec<u32> = self.choose_children(headroom).iter().map(|child| child.pid).collect();
+    fn stop_children(&mut self, urgency: Urgency, headroom: &Headroom, cost_us: Option<u64>) -> bool {
         let is_freeing = self.stopping.is_some() && self.victims_gone_ms().is_none();
-        if victims.is_empty() {
-            self.guarding.search_at_ms = self.now_ms + (cost_us * 20 / 1000).max(5);
-            if !is_freeing {
-                self.say_helpless("no child holds enough to be worth stopping. The first process is never stopped");
-            }
-        } else if is_freeing {
+        let victims: Vec<u32> = self.choose_children(headroom, is_freeing).iter().map(|child| child.pid).collect();
+        let has_victims = !victims.is_empty();
+        if is_freeing && has_victims {
             self.stop_also(victims, headroom.room_bytes);
-        } else {
+        } else if has_victims {
             let urgency = if victims.len() > 1 { Urgency::Kill } else { urgency };
             let stop = Stop { largest_pid: victims.first().copied(), ..stop_near(urgency, headroom) };
             self.stop_descendants(stop, victims, headroom.room_bytes);
             self.figures.note_holders(&self.tree, self.now_ms);
             self.figures.note_strike();
+        } else if let Some(cost_us) = cost_us {
+            self.guarding.search_at_ms = self.now_ms + (cost_us * 20 / 1000).max(5);
+            if !is_freeing {
+                self.say_helpless("no child holds enough to be worth stopping. The first process is never stopped");
+            }
         }
+        has_victims
     }
 
     pub(super) fn note_refusal(&mut self, why: &str) {

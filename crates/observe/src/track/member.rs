@@ -74,8 +74,11 @@ impl Member {
         self.gone_ms.is_none()
     }
 
-    pub(super) fn is_described(&self) -> bool {
-        self.has_counters
+    /// Whether it is new, and has not been read since it was too small to tell whether it grows.
+    pub(super) fn may_have_grown(&self, now_ms: u64) -> bool {
+        let was_just_starting = self.last_seen_ms < self.first_seen_ms + GROWTH_MS && self.held_bytes() <= 2 << 20;
+        self.is_new
+            && (self.resident.peak_bytes == 0 || (was_just_starting && now_ms > self.last_seen_ms + GROWTH_MS / 5))
     }
 
     /// The kernel's high-water mark of its memory, less its mapped files.

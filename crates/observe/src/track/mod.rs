@@ -176,7 +176,10 @@ impl Tracker {
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
             Reading::Limits(limits) => self.absorb_limits(*limits),
-            Reading::Newcomers(newcomers) => self.tree.admit(newcomers, now_ms),
+            Reading::Newcomers(newcomers) => {
+                let joined = self.tree.admit(newcomers, now_ms);
+                self.kill_latecomers(joined);
+            }
             Reading::Processes(looks) => self.tree.absorb(looks, started_ms, now_ms),
             Reading::Exits(looks) => {
                 self.tree.absorb(looks, started_ms, now_ms);

@@ -57,6 +57,14 @@ impl Tracker {
         self.demand_sample();
     }
 
+    /// Those that join a tree which is being killed must not allocate until the next sweep.
+    pub(super) fn kill_latecomers(&mut self, pids: Vec<u32>) {
+        let is_killing = |stopping: &Stopping| stopping.victims.is_empty() && stopping.stop.signal == libc::SIGKILL;
+        if !pids.is_empty() && self.stopping.as_ref().is_some_and(is_killing) {
+            self.actions.push(Action::Signal(pids, libc::SIGKILL));
+        }
+    }
+
     pub(super) fn sweep_soon(&mut self) {
         if let Some(stopping) = self.stopping.as_mut().filter(|stopping| stopping.victims.is_empty()) {
             stopping.sweep_at_ms = self.now_ms;
@@ -100,6 +108,7 @@ impl Tracker {
         let signal = stopping.stop.signal;
         self.stopping = Some(stopping);
         self.move_on_to(signal);
+        self.agenda.add([Chore::Newcomers]);
     }
 
     pub(super) fn escalate(&mut self) {

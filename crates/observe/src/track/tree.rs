@@ -55,8 +55,9 @@ impl Tree {
         self.members.entry(pid).or_insert_with(|| Member::new(pid, now_ms, self.finds_new))
     }
 
-    /// Adds those that belong to the tree.
-    pub(super) fn admit(&mut self, mut newcomers: Vec<Newcomer>, now_ms: u64) {
+    /// Adds those that belong to the tree, and returns them.
+    pub(super) fn admit(&mut self, mut newcomers: Vec<Newcomer>, now_ms: u64) -> Vec<u32> {
+        let mut joined = Vec::new();
         newcomers.retain(|newcomer| !self.contains(newcomer.pid) && self.root != Some(newcomer.pid));
         // A child can be listed before its parent when pids wrap around, so this goes on until nobody joins.
         loop {
@@ -64,6 +65,7 @@ impl Tree {
             newcomers.retain_mut(|newcomer| {
                 let joins = self.contains(newcomer.parent) || newcomer.is_adopted;
                 if joins {
+                    joined.push(newcomer.pid);
                     let member = self.add(newcomer.pid, now_ms);
                     (member.parent, member.is_fork) = (Some(newcomer.parent), newcomer.is_fork);
                     member.counters.faults = newcomer.faults;
@@ -73,7 +75,7 @@ impl Tree {
                 !joins
             });
             if newcomers.len() == before {
-                return;
+                return joined;
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use whykilled_observe::kernel;
 
+static RUNS: AtomicU64 = AtomicU64::new(0);
 static SHARES: Mutex<BTreeMap<u64, Share>> = Mutex::new(BTreeMap::new());
 
 /// Files on tmpfs that have grown by less than this are not what fills the limit now.
@@ -43,7 +44,6 @@ fn shares() -> MutexGuard<'static, BTreeMap<u64, Share>> {
 
 impl Claim {
     pub fn new() -> Claim {
-        static RUNS: AtomicU64 = AtomicU64::new(0);
         Claim(RUNS.fetch_add(1, Ordering::Relaxed))
     }
 
@@ -78,6 +78,11 @@ impl Claim {
         let is_turn = total.saturating_add(own.growing_tmpfs_bytes()) >= least_bytes && (own.is_chosen || is_largest());
         shares.entry(self.0).or_default().is_chosen = is_turn;
         is_turn
+    }
+
+    /// Whether this process has started any other run, whose end may be what gave this one its turn.
+    pub fn has_had_rivals(&self) -> bool {
+        RUNS.load(Ordering::Relaxed) > 1
     }
 
     /// Gives a turn back unused. What it holds still counts, so no smaller run is stopped in its place.

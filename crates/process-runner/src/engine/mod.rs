@@ -287,7 +287,7 @@ impl Engine {
     fn ask_to_stop(&mut self) {
         self.update_claim();
         if self.claim.take_turn(self.observer.tracker.least_worth_stopping()) {
-            self.observer.tell(Event::MayStop(self.source == Source::Library));
+            self.observer.tell(Event::MayStop(self.claim.has_had_rivals()));
         }
     }
 
