@@ -100,5 +100,7 @@ impl Observer {
     fn step(&mut self, input: Input) {
         self.recorder.input(&input);
         self.actions.extend(self.tracker.step(input));
+        // A read that is still to be made must not hold up a signal.
+        self.actions.make_contiguous().sort_by_key(|action| matches!(action, Action::Read(_)));
     }
 }

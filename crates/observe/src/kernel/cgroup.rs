@@ -83,6 +83,11 @@ impl CgroupDir {
             .then(|| finite(field(&self.read("memory.stat")?, "hierarchical_memory_limit")?))?
     }
 
+    /// The file that has its use now, cache included.
+    pub(crate) fn memory_use_file(&self) -> &'static str {
+        self.by_version("memory.usage_in_bytes", "memory.current")
+    }
+
     /// Its highest use ever, cache included.
     pub fn memory_peak(&self) -> Option<u64> {
         self.number(self.by_version("memory.max_usage_in_bytes", "memory.peak"))

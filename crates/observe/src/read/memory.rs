@@ -23,6 +23,7 @@ struct OpenLevel {
     cgroup: CgroupDir,
     limit_bytes: Option<u64>,
     stat: Option<KeptFile>,
+    current: Option<KeptFile>,
 }
 
 impl OpenLevel {
@@ -41,6 +42,13 @@ impl OpenLevel {
             events: if has_limit { cgroup.memory_events() } else { MemoryEvents::default() },
             kills_group: is_whole_v2 && cgroup.kills_group(),
         }
+    }
+
+    fn charged_bytes(&mut self) -> Option<u64> {
+        self.limit_bytes?;
+        self.current =
+            self.current.take().or_else(|| self.cgroup.open_file(self.cgroup.memory_use_file()).map(KeptFile));
+        self.current.as_ref()?.text()?.trim().parse().ok()
     }
 
     fn usage(&mut self) -> Option<MemoryUsage> {
@@ -63,8 +71,10 @@ impl MemoryCgroups {
             Some((depth, file, count, ooms)) => (depth, Some(file), Some(count), ooms),
             None => (0, None, machine.oom_kills(), None),
         };
-        let mut levels: Vec<OpenLevel> =
-            cgroups.drain(skipped..).map(|cgroup| OpenLevel { cgroup, limit_bytes: None, stat: None }).collect();
+        let mut levels: Vec<OpenLevel> = cgroups
+            .drain(skipped..)
+            .map(|cgroup| OpenLevel { cgroup, limit_bytes: None, stat: None, current: None })
+            .collect();
         let read_levels = levels.iter_mut().map(|level| level.read(false)).collect();
         let own = levels.first().map(|level| &level.cgroup);
         let baseline = Baseline {
@@ -121,13 +131,24 @@ impl MemoryCgroups {
         self.is_always_read || self.tightest_limit().is_some()
     }
 
-    pub fn glance(&mut self, machine: &Machine) -> Glance {
+    pub fn peek(&mut self) -> Vec<Option<u64>> {
+        self.levels.iter_mut().map(OpenLevel::charged_bytes).collect()
+    }
+
+    pub fn glance(&mut self, machine: &Machine, with_peek: bool) -> Glance {
         let mut glance = Glance::default();
+        let charged_before = if with_peek { self.peek() } else { Vec::new() };
         if self.has_usage() {
             let usage = |(depth, level): (usize, &mut OpenLevel)| {
                 (depth == 0 || level.limit_bytes.is_some()).then(|| level.usage()).flatten()
             };
             glance.usage = self.levels.iter_mut().enumerate().map(usage).collect();
+        }
+        if with_peek {
+            glance.charged = self.peek();
+            if self.own().is_some_and(|own| own.version == Version::Two) {
+                add_pages_in_flight(&mut glance, &charged_before);
+            }
         }
         if self.has_swap {
             let allowances = self.levels.iter().filter_map(|level| level.cgroup.swap_allowance());
@@ -145,5 +166,17 @@ impl MemoryCgroups {
             glance.kills_elsewhere = self.elsewhere.kills(machine, own_rise);
         }
         glance
+    }
+}
+
+/// A page is charged before it is cleared, and is in `memory.stat` only afterwards. Each process that waits for a core
+/// in between hides a huge page. Cache may have come or gone during the glance, so the lower of two peeks counts.
+/// Version 1 is left out, since its charge has kernel caches that its `memory.stat` lacks.
+fn add_pages_in_flight(glance: &mut Glance, charged_before: &[Option<u64>]) {
+    for ((usage, charged), before) in glance.usage.iter_mut().zip(&mut glance.charged).zip(charged_before) {
+        *charged = (*charged).min(*before);
+        if let Some((usage, charged)) = usage.as_mut().zip(*charged) {
+            usage.held_bytes = usage.held_bytes.max(charged.saturating_sub(usage.cache_bytes));
+        }
     }
 }

@@ -119,7 +119,8 @@ impl Reader {
         let machine = &self.machine;
         let elsewhere = &mut self.memory.elsewhere;
         match request {
-            Request::Glance => Reading::Glance(self.memory.glance(machine)),
+            Request::Glance { with_peek } => Reading::Glance(self.memory.glance(machine, *with_peek)),
+            Request::Peek => Reading::Peek(self.memory.peek()),
             Request::Limits => Reading::Limits(Box::new(self.limits())),
             Request::Newcomers(is_thorough) => {
                 if *is_thorough {

@@ -102,7 +102,7 @@ fn by_system_call(process: ProcessFiles<'_>, line: &str) -> Option<Waiting> {
         libc::SYS_ppoll | libc::SYS_pselect6 | libc::SYS_epoll_pwait => (Wait::Events, None),
         _ if reads || writes => match target()? {
             target if target.starts_with("socket:") => {
-                (Wait::Socket, tcp_peer(process, &target).or(Some("local or UDP".to_owned())))
+                (Wait::Socket, tcp_peer(process, &target).or_else(|| local_socket(process, &target)))
             }
             target if reads && (target.starts_with("/dev/pts") || target.starts_with("/dev/tty")) => {
                 (Wait::Terminal, Some(target))
@@ -132,8 +132,16 @@ fn open_connection(process: ProcessFiles<'_>, is_simple: bool) -> Option<String>
         .filter_map(|descriptor| link(process, descriptor))
         .filter(|target| target.starts_with("socket:"))
         .collect();
-    let local = || (is_simple && !sockets.is_empty()).then(|| "a local or listening socket".to_owned());
+    let local = || sockets.iter().take(8).filter(|_| is_simple).find_map(|socket| local_socket(process, socket));
     sockets.iter().take(8).find_map(|socket| tcp_peer(process, socket)).or_else(local)
+}
+
+/// Says so if `socket:[inode]` is a Unix socket, such as one to D-Bus or to an agent.
+fn local_socket(process: ProcessFiles<'_>, socket: &str) -> Option<String> {
+    let inode = socket.strip_prefix("socket:[")?.strip_suffix(']')?;
+    let table = process.read("net/unix", 512 * 1024)?;
+    let is_listed = String::from_utf8_lossy(&table).lines().any(|row| row.split_whitespace().nth(6) == Some(inode));
+    is_listed.then(|| "a local socket".to_owned())
 }
 
 /// The other end of `socket:[inode]`, from the kernel's table of connections.

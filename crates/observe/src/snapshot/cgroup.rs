@@ -32,6 +32,8 @@ plain! {
     pub struct Glance {
         /// The use of the first level, and of each other that has a limit. Empty if there is nothing to learn.
         pub usage: Vec<Option<MemoryUsage>>,
+        /// For a guard: a peek just afterwards.
+        pub charged: Vec<Option<u64>>,
         /// How much more may go to swap.
         pub swap_room_bytes: u64,
         /// What the first level has there.

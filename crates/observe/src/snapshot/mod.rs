@@ -24,8 +24,13 @@ pub(crate) use plain;
 /// One thing to read. Each is answered by the [`Reading`] of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    /// The cgroup's use and its kill counter. This is the cheapest look.
-    Glance,
+    /// The cgroup's use and its kill counter.
+    Glance {
+        /// Whether a peek follows, that later ones can be compared with.
+        with_peek: bool,
+    },
+    /// Only what each limited level has been charged, cache included. This is the cheapest look.
+    Peek,
     /// The limits, and the counters that change rarely.
     Limits,
     /// The processes that have appeared. With `true`, `/proc` is listed even if no pid seems to have been given out.
@@ -80,6 +85,7 @@ pub struct Snapshot {
 #[allow(missing_docs)]
 pub enum Reading {
     Glance(Glance),
+    Peek(Vec<Option<u64>>),
     Limits(Box<Limits>),
     Newcomers(Vec<Newcomer>),
     Processes(Vec<ProcessLook>),

@@ -8,12 +8,13 @@ use whykilled_diagnosis::units::MIB;
 /// Limits can be changed while a pod runs.
 const REREAD_LIMITS_MS: u64 = 5000;
 /// A sample is held up for the guard for no longer than this.
-const MOST_HELD_UP_MS: u64 = 1000;
+const MOST_HELD_UP_MS: u64 = 3000;
 
 /// One reading. Which processes it is about is worked out when its turn comes.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Chore {
     Glance,
+    Peek,
     Limits,
     Newcomers,
     Exits,
@@ -83,9 +84,9 @@ impl Agenda {
 impl Tracker {
     pub(super) fn plan_glance(&mut self) {
         self.agenda.glance_cost_us = 0;
-        self.guarding.note_delay(self.now_ms, self.pace.glance_at_ms);
-        self.pace.glance_at_ms = u64::MAX;
-        self.agenda.add([Chore::Glance]);
+        self.guarding.planned_ms = Some(std::mem::replace(&mut self.pace.glance_at_ms, u64::MAX));
+        let may_peek = self.is_pressed() && !self.agenda.is_alarmed && self.memory.can_peek(self.now_ms);
+        self.agenda.add([if may_peek { Chore::Peek } else { Chore::Glance }]);
         if self.settings.budget_bytes.is_some() && self.stopping.is_none() {
             self.agenda.add([Chore::Newcomers, Chore::Memfds, Chore::Sizes]);
         }
@@ -159,7 +160,8 @@ impl Tracker {
         let alive = || self.tree.alive().map(|member| member.pid);
         let is_demanded = is_of_sample && self.agenda.sample.as_ref().is_some_and(|sample| sample.is_demanded);
         Some(match chore {
-            Chore::Glance => Request::Glance,
+            Chore::Glance => Request::Glance { with_peek: self.settings.guard },
+            Chore::Peek => Request::Peek,
             Chore::Limits => Request::Limits,
             Chore::Exits => Request::Exits,
             Chore::DisksOf(line) => Request::DisksOf(line),

@@ -100,10 +100,20 @@ pub(super) fn is_racing(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bo
 
 /// Whether it is so close that even reading a process could make the next look too late.
 pub(super) fn is_pressed(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bool {
-    (room_bytes as f64) < bytes_per_ms * (REACTION_MS + 4.0 * delay_ms as f64)
+    (room_bytes as f64) < bytes_per_ms * (REACTION_MS / 2.0 + 8.0 * delay_ms as f64)
 }
 
 /// Stopping what holds less than this would free nothing, and it would take the blame for a neighbour.
 pub(super) fn least_worth_stopping(headroom: &Headroom) -> u64 {
     headroom.limit_bytes / 20
+}
+
+/// Whether the stop is so near that the few looks which are left should all go to the cgroup.
+pub(super) fn is_last_stretch(headroom: &Headroom) -> bool {
+    (headroom.room_bytes as f64) < 3.0 * widest_margin(headroom)
+}
+
+/// Whether one more look, as late as the latest has been, would still leave half of the room.
+pub(super) fn has_time_to_confirm(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> bool {
+    delay_ms < 10 || bytes_per_ms * (delay_ms as f64) < headroom.room_bytes as f64 / 2.0
 }

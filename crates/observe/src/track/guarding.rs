@@ -18,6 +18,8 @@ const LAG_MS: u64 = 50;
 pub(super) struct Guarding {
     /// Whether a glance may come before the next chore of a sample. They take turns, so that both get done.
     pub may_interrupt: bool,
+    /// When the glance that is under way was to be made.
+    pub planned_ms: Option<u64>,
     cgroup: Climb,
     tree: Climb,
     delay: Delay,
@@ -30,12 +32,6 @@ pub(super) struct Guarding {
     /// When to look for something to stop again, after there was nothing.
     search_at_ms: u64,
     said_helpless: bool,
-}
-
-impl Guarding {
-    pub fn note_delay(&mut self, now_ms: u64, planned_ms: u64) {
-        self.delay.note(now_ms, now_ms.saturating_sub(planned_ms));
-    }
 }
 
 impl Tracker {
@@ -102,17 +98,27 @@ impl Tracker {
         self.pace.glance_at_ms = now_ms.saturating_add(pause_ms.unwrap_or(u64::MAX));
     }
 
-    /// Acts on a glance.
-    pub(super) fn judge_headroom(&mut self) {
-        let Some(headroom) = self.guarded_headroom() else { return };
-        let (now_ms, guarding) = (self.now_ms, &mut self.guarding);
+    /// Acts on a glance, or on a peek, whose figure is not exact.
+    pub(super) fn judge_headroom(&mut self, is_exact: bool) {
+        let (now_ms, headroom) = (self.now_ms, self.guarded_headroom());
+        let guarding = &mut self.guarding;
+        if let Some(planned_ms) = guarding.planned_ms.take() {
+            guarding.delay.note(now_ms, now_ms.saturating_sub(planned_ms));
+        }
+        let Some(headroom) = headroom else { return };
         guarding.cgroup.note(now_ms, headroom.held_bytes);
-        let urgency = guard::judge(&headroom, guarding.cgroup.bytes_per_ms, guarding.delay.millis);
-        let has_turn = std::mem::take(&mut guarding.has_turn);
+        let (bytes_per_ms, delay_ms) = (guarding.cgroup.bytes_per_ms, guarding.delay.millis);
+        let urgency = guard::judge(&headroom, bytes_per_ms, delay_ms);
+        if urgency != Urgency::None && !is_exact && guard::has_time_to_confirm(&headroom, bytes_per_ms, delay_ms) {
+            return self.agenda.add([Chore::Glance]);
+        }
+        let has_turn = is_exact && std::mem::take(&mut guarding.has_turn);
         if urgency == Urgency::None {
-            self.guarding.is_alerted = false;
-            // The sample is held up, and whoever is to be stopped must be known by then.
-            self.agenda.add(self.is_pressed().then_some(Chore::Newcomers));
+            guarding.is_alerted = false;
+            // The sample is held up, and whoever is to be stopped should be known by then.
+            let knows_enough =
+                guard::is_last_stretch(&headroom) && self.tree.held_bytes() >= guard::least_worth_stopping(&headroom);
+            self.agenda.add((self.is_pressed() && !knows_enough).then_some(Chore::Newcomers));
             return self.actions.extend(has_turn.then_some(Action::PassTurn));
         }
         if has_turn {

@@ -6,6 +6,9 @@ use whykilled_diagnosis::evidence::{CgroupLevel, CounterRise, Evidence, MemoryCg
 use whykilled_diagnosis::gap;
 use whykilled_diagnosis::text::Text;
 
+/// Peeks go by a glance that is no older than this.
+const ANCHOR_MS: u64 = 1000;
+
 /// Use against the limit that has the least room left.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Headroom {
@@ -38,6 +41,8 @@ pub(super) struct MemoryWatch {
     subtree_ooms: Option<u64>,
     /// Where version 1 tells of a tighter limit on an ancestor that cannot be seen.
     hidden_limit: Option<u64>,
+    /// The last glance and its time, if it had a peek.
+    anchor: Option<(Glance, u64)>,
     has_kills_elsewhere: bool,
     counter_read_ms: u64,
     forgotten_kills: u64,
@@ -71,6 +76,7 @@ impl MemoryWatch {
             levels,
             subtree_ooms,
             hidden_limit: None,
+            anchor: None,
             has_kills_elsewhere: false,
             counter_read_ms: 0,
             forgotten_kills: 0,
@@ -129,10 +135,8 @@ impl MemoryWatch {
         }
     }
 
-    /// If the counter rose, returns the time of the reading before.
-    pub fn absorb_glance(&mut self, glance: &Glance, started_ms: u64, ended_ms: u64) -> Option<u64> {
+    fn headroom_by(&self, glance: &Glance) -> Option<Headroom> {
         let own = glance.usage.first().copied().flatten();
-        (self.usage, self.swapped_bytes) = (own.or(self.usage), glance.swapped_bytes);
         let headroom = |limit_bytes: u64, usage: MemoryUsage, is_ancestors: bool| {
             let with_swap = limit_bytes.saturating_sub(usage.held_bytes).saturating_add(glance.swap_room_bytes);
             let room_bytes = with_swap.min(limit_bytes.saturating_sub(usage.unswappable_bytes));
@@ -142,8 +146,38 @@ impl MemoryWatch {
         let visible =
             levels.filter_map(|(depth, (level, usage))| Some(headroom(level.limit_bytes?, (*usage)?, depth > 0)));
         let hidden = self.hidden_limit.zip(own).map(|(limit, usage)| headroom(limit, usage, true));
-        self.headroom = visible.chain(hidden).min_by_key(|each| each.room_bytes);
+        visible.chain(hidden).min_by_key(|each| each.room_bytes)
+    }
 
+    /// Whether a peek would show what is held rising. Where there is cache or swap to make room, it would not.
+    pub fn can_peek(&self, now_ms: u64) -> bool {
+        let Some((glance, _)) = self.anchor.as_ref().filter(|(_, at_ms)| now_ms < at_ms + ANCHOR_MS) else {
+            return false;
+        };
+        let mut limited =
+            self.levels.iter().zip(&glance.usage).filter_map(|(level, usage)| level.limit_bytes.zip(*usage));
+        glance.swap_room_bytes == 0
+            && self.hidden_limit.is_none()
+            && limited.all(|(limit, usage)| usage.cache_bytes < limit / 16)
+    }
+
+    /// Takes all that was charged since the last glance to be held.
+    pub fn absorb_peek(&mut self, charged: &[Option<u64>]) {
+        let Some((mut glance, _)) = self.anchor.clone() else { return };
+        for ((usage, before), now) in glance.usage.iter_mut().zip(&glance.charged).zip(charged) {
+            if let Some((usage, (before, now))) = usage.as_mut().zip(before.zip(*now)) {
+                usage.held_bytes = usage.held_bytes.saturating_add(now).saturating_sub(before);
+            }
+        }
+        self.headroom = self.headroom_by(&glance);
+    }
+
+    /// If the counter rose, returns the time of the reading before.
+    pub fn absorb_glance(&mut self, glance: &Glance, started_ms: u64, ended_ms: u64) -> Option<u64> {
+        let own = glance.usage.first().copied().flatten();
+        (self.usage, self.swapped_bytes) = (own.or(self.usage), glance.swapped_bytes);
+        self.headroom = self.headroom_by(glance);
+        self.anchor = (!glance.charged.is_empty()).then(|| (glance.clone(), ended_ms));
         self.lost_counter = self.has_counter() && glance.kills.is_none();
         let ever = glance.kills?.saturating_sub(self.baseline.kills?).saturating_add(glance.kills_elsewhere);
         let after_ms = std::mem::replace(&mut self.counter_read_ms, started_ms);

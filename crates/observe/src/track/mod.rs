@@ -175,6 +175,11 @@ impl Tracker {
         let now_ms = self.now_ms;
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
+            Reading::Peek(charged) => {
+                self.memory.absorb_peek(&charged);
+                self.judge_headroom(false);
+                self.plan_next_glance();
+            }
             Reading::Limits(limits) => self.absorb_limits(*limits),
             Reading::Newcomers(newcomers) => {
                 let joined = self.tree.admit(newcomers, now_ms);
@@ -217,7 +222,7 @@ impl Tracker {
             self.pace.hurry(now_ms, 0);
         }
         self.figures.note_usage(&self.memory, &self.tree, now_ms);
-        self.judge_headroom();
+        self.judge_headroom(true);
         self.plan_next_glance();
         let is_alarmed = std::mem::take(&mut self.agenda.is_alarmed);
         // At the limit, reading /proc waits for memory too, and the kill may come first. So an alarm does not wait.

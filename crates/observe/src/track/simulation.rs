@@ -62,9 +62,18 @@ impl Container {
             }
         };
         let (files, reading) = match request {
-            Request::Glance => {
+            Request::Peek => (1, Reading::Peek(vec![Some(self.held_bytes())])),
+            Request::Glance { .. } => {
                 let usage = MemoryUsage { held_bytes: self.held_bytes(), ..MemoryUsage::default() };
-                (2, Reading::Glance(Glance { usage: vec![Some(usage)], kills: Some(0), ..Glance::default() }))
+                (
+                    2,
+                    Reading::Glance(Glance {
+                        usage: vec![Some(usage)],
+                        charged: vec![Some(usage.held_bytes)],
+                        kills: Some(0),
+                        ..Glance::default()
+                    }),
+                )
             }
             Request::Limits => (10, Reading::Limits(Box::new(limits()))),
             Request::Newcomers(_) => {
