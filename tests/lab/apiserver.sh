@@ -7,8 +7,8 @@ start_apiserver() {
     API_DIR=$1 API_PORT=${API_PORT:-26443} ETCD_URL=http://127.0.0.1:${ETCD_PORT:-23790}
     mkdir -p "$API_DIR"
     openssl ecparam -name prime256v1 -genkey -noout -out "$API_DIR/key.pem"
-    # rustls refuses a server certificate that is marked as a CA.
-    openssl req -x509 -key "$API_DIR/key.pem" -subj /CN=lab -addext subjectAltName=IP:127.0.0.1 \
+    # rustls refuses a server certificate that is marked as a CA. The second address is how a guest reaches it.
+    openssl req -x509 -key "$API_DIR/key.pem" -subj /CN=lab -addext subjectAltName=IP:127.0.0.1,IP:10.0.2.100 \
         -addext basicConstraints=critical,CA:FALSE -days 2 -out "$API_DIR/cert.pem"
     token=$(openssl rand -hex 16 | tee "$API_DIR/token")
     echo "$token,admin,admin,system:masters" >"$API_DIR/tokens.csv"
@@ -42,7 +42,7 @@ start_kube_apiserver() {
         # It is ready a moment before the default namespace exists.
         api_answers /readyz && api_answers /api/v1/namespaces/default && return 0
         kill -0 "$API_PID" 2>/dev/null || break
-        sleep "${POLL:-0.2}"
+        sleep 0.2
     done
     tail "$API_DIR/apiserver.log" >&2
     return 1

@@ -28,6 +28,11 @@ while read -r order; do
 done
 "#;
 
+/// Different ports of loopback that nothing listens on.
+pub(crate) fn free_ports<const COUNT: usize>() -> [u16; COUNT] {
+    [(); COUNT].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|free| free.local_addr().unwrap().port())
+}
+
 /// The running servers. Dropping it ends them.
 pub struct ApiServer {
     directory: PathBuf,
@@ -39,8 +44,7 @@ impl ApiServer {
     /// Starts them on free ports, and waits until they are ready.
     pub fn start() -> ApiServer {
         let directory = tempfile::tempdir().unwrap().keep();
-        let ports =
-            [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|free| free.local_addr().unwrap().port());
+        let ports: [u16; 3] = free_ports();
         let mut keeper = Command::new("bash")
             .args(["-c", KEEPER, "keeper", concat!(env!("CARGO_MANIFEST_DIR"), "/lab/apiserver.sh")])
             .arg(&directory)

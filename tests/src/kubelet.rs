@@ -1,9 +1,25 @@
 //! Runs pods under a real kubelet in the lab's guest, and reads what became of them.
 
+use crate::apiserver::{ApiServer, free_ports};
 use crate::{program, repository};
 use serde_json::Value;
 use std::fs;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+/// Only a test that has gone wrong waits this long.
+const PATIENCE: Duration = Duration::from_secs(780);
+
+/// A guest with a kubelet. Dropping it ends the guest.
+///
+/// There are three images: `localhost/lab:1` has `/bin/sh`, `/bin/whykilled` and `/bin/workload`;
+/// `localhost/whykilled:1` has only `/whykilled`; and `localhost/workload:1` has only `/workload`.
+pub struct Node {
+    guest: Child,
+    share: TempDir,
+}
 
 /// The pods of one boot, as they were when it ended.
 pub struct Pods {
@@ -11,51 +27,92 @@ pub struct Pods {
     logs: String,
 }
 
-/// Boots the guest, starts `manifests` as static pods, and stops when the jq `condition` holds for the pod list.
-///
-/// There are three images: `localhost/lab:1` has `/bin/sh`, `/bin/whykilled` and `/bin/workload`;
-/// `localhost/whykilled:1` has only `/whykilled`; and `localhost/workload:1` has only `/workload`.
-pub fn run_pods(manifests: &[String], condition: &str) -> Pods {
-    boot(manifests, condition, None).0
-}
-
-/// Boots the guest with an API server too, and runs a bash script there with KUBECONFIG set.
-/// Returns what that wrote to the file `answer`. The images are the same.
-pub fn drive(script: &str) -> String {
-    boot(&[], "the script's success", Some(script)).1
-}
-
-fn boot(manifests: &[String], condition: &str, script: Option<&str>) -> (Pods, String) {
-    let share = tempfile::tempdir().expect("a scratch directory");
-    let place = |path: String| {
-        let path = share.path().join(path);
-        fs::create_dir_all(path.parent().expect("a parent")).expect("a scratch directory");
-        path
-    };
-    for name in ["whykilled", "workload"] {
-        for path in [format!("bin/{name}"), format!("images/{name}/{name}")] {
-            fs::copy(program(name), place(path)).expect("a copy of the static build");
-        }
-    }
-    for (index, manifest) in manifests.iter().enumerate() {
-        // The lab has no pod network.
-        let manifest = manifest.replacen("\nspec:\n", "\nspec:\n  hostNetwork: true\n", 1);
-        fs::write(place(format!("pods/{index}.yaml")), manifest).expect("a manifest");
-    }
-    if let Some(script) = script {
-        fs::write(place("drive".to_owned()), script).expect("a script");
-    }
-    let lab = repository().join("tests/lab");
-    let mut guest = Command::new(lab.join("guest-run"));
-    guest.args(["--mem", "3072", "--share"]).arg(share.path()).arg("--").arg(lab.join("kubelet-run"));
-    let status = guest.arg(share.path()).arg(condition).status().expect("guest-run starts");
-    let file =
-        |name: &str| String::from_utf8_lossy(&fs::read(share.path().join(name)).unwrap_or_default()).into_owned();
-    let pods = Pods { list: serde_json::from_str(&file("pods.json")).unwrap_or_default(), logs: file("logs.txt") };
+/// Boots a node, starts `manifests` as static pods, and stops when each has succeeded or failed.
+pub fn run_pods(manifests: &[String]) -> Pods {
+    let mut node = Node::boot(manifests, None);
+    let mut pods = Pods { list: Value::Null, logs: String::new() };
+    let have_ended = node.runs_until(|share| {
+        pods.list = serde_json::from_str(&read(share, "pods.json")).unwrap_or_default();
+        let phases = pods.items().map(|pod| &pod["status"]["phase"]);
+        phases.filter(|phase| *phase == "Succeeded" || *phase == "Failed").count() == manifests.len()
+    });
+    pods.logs = node.stop();
     let statuses: Vec<String> =
         pods.items().map(|pod| format!("{} {}", pod["metadata"]["name"], pod["status"])).collect();
-    assert!(status.success(), "{condition} never held:\n{}\n{}", statuses.join("\n"), pods.logs);
-    (pods, file("answer"))
+    assert!(have_ended, "not every pod ended:\n{}\n{}", statuses.join("\n"), pods.logs);
+    pods
+}
+
+impl Node {
+    /// Boots a node that joins `server` under the name `localhost`.
+    pub fn join(server: &ApiServer) -> Node {
+        Node::boot(&[], Some(server))
+    }
+
+    /// A directory that the guest sees at the same path.
+    pub fn share(&self) -> &Path {
+        self.share.path()
+    }
+
+    /// Polls until `condition` holds, and fails the test if it never does.
+    #[track_caller]
+    pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
+        assert!(self.runs_until(|_| condition()), "gave up waiting for {what}:\n{}", self.stop());
+    }
+
+    fn boot(manifests: &[String], server: Option<&ApiServer>) -> Node {
+        let share = tempfile::tempdir().expect("a scratch directory");
+        let place = |path: String| -> PathBuf {
+            let path = share.path().join(path);
+            fs::create_dir_all(path.parent().expect("a parent")).expect("a scratch directory");
+            path
+        };
+        for name in ["whykilled", "workload"] {
+            for path in [format!("bin/{name}"), format!("images/{name}/{name}")] {
+                fs::copy(program(name), place(path)).expect("a copy of the static build");
+            }
+        }
+        for (index, manifest) in manifests.iter().enumerate() {
+            // The lab has no pod network.
+            let manifest = manifest.replacen("\nspec:\n", "\nspec:\n  hostNetwork: true\n", 1);
+            fs::write(place(format!("pods/{index}.yaml")), manifest).expect("a manifest");
+        }
+        let mut guest = Command::new(repository().join("tests/lab/kubelet-run"));
+        if let Some(server) = server {
+            let [port] = free_ports();
+            guest.env("KUBECONFIG", server.kubeconfig()).env("NODE_PORT", port.to_string());
+        }
+        Node { guest: guest.arg(share.path()).spawn().expect("kubelet-run starts"), share }
+    }
+
+    /// Whether `condition` came to hold before the guest or our patience ended.
+    fn runs_until(&mut self, mut condition: impl FnMut(&Path) -> bool) -> bool {
+        let started = Instant::now();
+        while !condition(self.share.path()) {
+            if started.elapsed() > PATIENCE || self.guest.try_wait().expect("it is our child").is_some() {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        true
+    }
+
+    /// Ends the guest, and returns the containers' logs.
+    fn stop(&mut self) -> String {
+        fs::write(self.share().join("stop"), "").expect("a scratch directory");
+        self.guest.wait().expect("it is our child");
+        read(self.share(), "logs.txt")
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn read(share: &Path, name: &str) -> String {
+    String::from_utf8_lossy(&fs::read(share.join(name)).unwrap_or_default()).into_owned()
 }
 
 impl Pods {

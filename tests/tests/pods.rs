@@ -54,7 +54,7 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
         ))
         .replace("Never", "OnFailure"),
     ];
-    run_pods(&manifests, r#"[.items[].status.phase] | length == 6 and all(. == "Succeeded" or . == "Failed")"#)
+    run_pods(&manifests)
 });
 
 fn ending(pod: &str) -> &'static Value {

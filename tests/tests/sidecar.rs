@@ -9,7 +9,12 @@ use whykilled_tests::watch::{metric, reports_in, topics};
 use whykilled_tests::{MIB, repository};
 
 /// The pod spec of a documented manifest, as a pod whose watched container runs `script`. All the pods share the
-/// guest's network, so each listens on a port of its own, on loopback. In the script, `get PATH` fetches from there.
+/// guest's network, so each listens on a port of its own, on loopback. The script can call:
+///
+/// - `get PATH`, which fetches from there;
+/// - `await CODE`, which waits for a report, and `await_metric WORDS`, which waits for a line of metrics;
+/// - `show_ending`, after which the sidecar is sure to see the container's exit status. The guest's kernel is older
+///   than 6.15, so that is a race with the runtime. On the guest's one CPU, a real-time sidecar wins it.
 fn pod(manifest: &str, name: &str, port: u16, script: &str) -> String {
     let text = std::fs::read_to_string(repository().join("docs/manifests").join(manifest)).unwrap();
     let first = text.lines().position(|line| line.contains("shareProcessNamespace")).unwrap();
@@ -17,7 +22,9 @@ fn pod(manifest: &str, name: &str, port: u16, script: &str) -> String {
     let spec: String = text.lines().skip(first).map(|line| format!("{}\n", &line[margin..])).collect();
     let script = format!(
         "get() {{ busybox wget -qO- http://127.0.0.1:{port}$1; }}; \
-         await() {{ until get /reports | busybox grep -q \":.$1\"; do workload sleep 3; done; }}; {script}"
+         await() {{ until get /reports | busybox grep -q \":.$1\"; do workload sleep 2; done; }}; \
+         await_metric() {{ until get /metrics 2>/dev/null | busybox grep -q \"$1\"; do workload sleep 2; done; }}; \
+         show_ending() {{ workload real-time $(busybox pidof whykilled); }}; {script}"
     );
     let command = serde_json::to_string(&["/bin/sh", "-c", &script.replace('$', "$$")]).unwrap();
     let program = format!("image: localhost/lab:1\n      command: {command}");
@@ -25,6 +32,9 @@ fn pod(manifest: &str, name: &str, port: u16, script: &str) -> String {
         .replace("whykilled:0.1.0", "localhost/whykilled:1")
         .replace("\":9464\"", "\"127.0.0.1:9464\"")
         .replace("httpGet: {", "httpGet: {host: 127.0.0.1, ")
+        // The app then starts only once the probe has passed. Later probes can fail for an overloaded node's sake.
+        .replace("livenessProbe", "startupProbe")
+        .replace("periodSeconds: 30", &format!("periodSeconds: 2\n{:8}failureThreshold: 300", ""))
         .replace("9464", &port.to_string())
         .replace("1Gi", "128Mi")
         .replace("image: example.com/app:1.0", &program)
@@ -43,15 +53,16 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
                    1) exec workload hold 500;; \
                    2) workload print child hold 500; exit 1;; \
                    3) exec workload grow 500 60;; \
-                   esac; get /metrics; whykilled size --json /state/whykilled";
+                   esac; get /metrics; whykilled size --json /state/whykilled; show_ending";
     // Their parent execs at once and never collects them. A shell would, and the status would be a race.
     let children = "(workload hold 20 sleep 3 segv & workload hold 20 sleep 600 & victim=$!; \
                     { workload sleep 3; kill -9 $victim; } & exec workload sleep 600) & \
-                    await crash; await external_signal";
+                    await crash; await external_signal; show_ending";
     // Only a process that the OOM killer may not touch outlives a group kill.
     let survivor = "echo -1000 >/proc/$$/oom_score_adj; for each in 1 2; do \
                     sh -c 'echo 1000 >/proc/$$/oom_score_adj; exec workload grow 500 100'; workload sleep 1; done; \
-                    workload sleep 8; exit 7";
+                    workload sleep 8; show_ending; exit 7";
+    let guarded = "workload grow 500 15; echo child=$?; await memory_guard; echo alive; show_ending";
     let as_root =
         "securityContext: {runAsUser: 0, runAsNonRoot: false, capabilities: {drop: [ALL], add: [SYS_RESOURCE]}}";
     let manifests = [
@@ -61,21 +72,20 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
         with_app_line(app("survivor", 9003, survivor), as_root)
             .replace("capabilities: {drop: [ALL]}\n", "capabilities: {drop: [ALL], add: [SYS_RESOURCE]}\n")
             .replace("runAsNonRoot: true\n    runAsUser: 1000", "runAsUser: 0"),
-        pod("crossplane.yaml", "guarded", 9004, "workload leak 500 10; echo child=$?; await memory_guard; echo alive")
-            .replace("[watch, ", "[watch, --guard, "),
-        app("first", 9005, "exec workload grow 500 8").replace("[watch, ", "[watch, --guard, "),
+        pod("crossplane.yaml", "guarded", 9004, guarded).replace("[watch, ", "[watch, --guard, "),
+        // It rests near the limit for longer than the sidecar's slowest check, so that the warning is certain.
+        app("first", 9005, "exec workload grow 114 8 sleep 6 grow 500 8").replace("[watch, ", "[watch, --guard, "),
         with_app_line(
-            app("stranger", 9006, "workload sleep 2; get /metrics; exec workload grow 500 60"),
+            app("stranger", 9006, "await_metric 'cgroup_access.*1$'; get /metrics; exec workload grow 500 60"),
             "securityContext: {runAsUser: 3000}",
         ),
-        app("alone", 9007, "workload sleep 2; get /healthz; get /metrics")
+        app("alone", 9007, "await_metric 'pid_namespace.*1$'; get /healthz; get /metrics")
             .replace("  shareProcessNamespace: true\n", ""),
-        app("crashing", 9008, "exec workload hold 20 sleep 3 segv"),
+        app("crashing", 9008, "await_metric limit_bytes.container; show_ending; exec workload hold 20 sleep 1 segv"),
         app("strained", 9009, "workload spin 600 & await cpu_throttled")
             .replace("{memory: 128Mi}", "{memory: 128Mi, cpu: 100m}"),
     ];
-    let ended = r#".phase == "Succeeded" or .phase == "Failed""#;
-    run_pods(&manifests, &format!("[.items[].status] | length == {} and all({ended})", manifests.len()))
+    run_pods(&manifests)
 });
 
 /// The sidecar's log and its reports. It must have run once, within its 32Mi, and stopped when told to.
@@ -99,11 +109,9 @@ fn sidecar_of(pod: &str) -> (String, Vec<Value>) {
     (log, reports)
 }
 
-/// The reports of deaths, without warnings. The guest's kernel is older than 6.15, so the runtime may collect a
-/// container's status first. That must then be said, and such a report is left out.
+/// The reports of deaths, without warnings.
 fn deaths(reports: &[Value]) -> Vec<Value> {
-    let is_unseen = |report: &Value| report["cause"] == "unknown" && report["gaps"].to_string().contains("Linux 6.15");
-    reports.iter().filter(|report| report["cause"] != "ok" && !is_unseen(report)).cloned().collect()
+    reports.iter().filter(|report| report["cause"] != "ok").cloned().collect()
 }
 
 #[track_caller]
@@ -157,10 +165,10 @@ fn each_child_that_the_kernel_kills_is_reported_and_none_is_blamed_for_a_later_f
     let reports = deaths(&sidecar_of("survivor").1);
     println!("{}", PODS.logs("survivor", "app"));
     assert_eq!(PODS.status("survivor")["containerStatuses"][0]["state"]["terminated"]["exitCode"], 7);
-    assert_eq!(topics(&reports)[..2], ["oom_kill"; 2]);
+    assert_eq!(topics(&reports), ["oom_kill", "oom_kill", "program_error"]);
     reports[..2].iter().for_each(assert_confirmed_at_limit);
     assert_ne!(reports[0]["victim"]["pid"], reports[1]["victim"]["pid"]);
-    assert!(matches!(topics(&reports)[2..], [] | ["program_error"]));
+    assert_eq!(reports[2]["exit"]["code"], 7);
 }
 
 #[test]
@@ -207,11 +215,8 @@ fn with_no_shared_pid_namespace_it_names_the_line_and_stays_up() {
 #[test]
 fn a_crash_of_the_first_process_gets_one_report_that_does_not_blame_memory() {
     let (_, reports) = sidecar_of("crashing");
-    assert_eq!(reports.len(), 1);
-    match deaths(&reports).first() {
-        Some(crash) => assert_eq!((&crash["cause"], &crash["exit"]["signal"]), (&"crash".into(), &11.into())),
-        None => assert!(reports[0]["basis"].to_string().contains("rules out the kernel's OOM killer")),
-    }
+    assert_eq!(topics(&reports), ["crash"]);
+    assert_eq!(reports[0]["exit"]["signal"], 11);
 }
 
 #[test]

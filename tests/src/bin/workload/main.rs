@@ -124,6 +124,8 @@ fn main() {
             }
             // Prints the number of each SIGINT, SIGTERM, SIGHUP or real-time signal, and goes on after SIGUSR1.
             "echo-signals" => sys::echo_signals(),
+            // Makes the process PID run before any ordinary one.
+            "real-time" => sys::make_real_time(number(word()) as i32),
             "segv" => sys::write_to_null(),
             "illegal" => sys::illegal_instruction(),
             "seccomp" => sys::forbid_system_calls(),

@@ -13,6 +13,7 @@ unsafe extern "C" {
     fn wait(status: *mut c_int) -> c_int;
     fn mmap(address: *mut c_void, length: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> *mut u8;
     fn prctl(option: c_int, ...) -> c_int;
+    fn sched_setscheduler(pid: c_int, policy: c_int, priority: *const c_int) -> c_int;
     fn sigaddset(set: *mut SignalSet, signal: c_int) -> c_int;
     fn sigprocmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
     fn sigwait(set: *const SignalSet, signal: *mut c_int) -> c_int;
@@ -52,6 +53,12 @@ pub fn fork_is_child() -> bool {
         std::process::exit(1);
     }
     pid == 0
+}
+
+pub fn make_real_time(pid: c_int) {
+    const FIFO: c_int = 1;
+    // SAFETY: the kernel's `sched_param` is one integer.
+    assert_eq!(unsafe { sched_setscheduler(pid, FIFO, &1) }, 0, "{}", std::io::Error::last_os_error());
 }
 
 pub fn wait_for_child() -> bool {
