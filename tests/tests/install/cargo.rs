@@ -5,6 +5,8 @@ use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+const PRODUCTS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/products");
+
 /// A git repository of the checkout as it is now, committed or not.
 ///
 /// Its place and its dates are fixed, so that Cargo's cache gets no new clone with each run.
@@ -20,15 +22,38 @@ static SOURCE: LazyLock<PathBuf> = LazyLock::new(|| {
     temporary.join("source")
 });
 
+/// Runs Cargo on the dependencies that the workspace has built. Its products go elsewhere, since other suites are
+/// running the workspace's programs.
+#[track_caller]
+fn cargo(directory: &Path, arguments: &str) -> String {
+    let places = format!("CARGO_BUILD_BUILD_DIR='{}' CARGO_TARGET_DIR='{PRODUCTS}'", target_dir().display());
+    let _building = building();
+    bash(directory, &format!("{places} cargo {arguments}"))
+}
+
+/// A workspace of nothing but these packages, unpacked, in which each stands in for its published self.
+///
+/// Cargo's own check takes a package's siblings from its cache, where they may be those of an earlier run.
+fn unpack(names: &[String]) -> PathBuf {
+    let workspace = Path::new(env!("CARGO_TARGET_TMPDIR")).join("unpacked");
+    bash(&SOURCE, &format!("rm -rf '{0}' && mkdir '{0}' && cp Cargo.lock '{0}'", workspace.display()));
+    let mut manifest = format!(
+        "[workspace]\nresolver = '3'\nmembers = ['*-{VERSION}']\n[profile.dev]\ndebug = false\n[patch.crates-io]\n"
+    );
+    for name in names {
+        // A package's dates are fixed, and Cargo would take its files to be unchanged.
+        bash(&workspace, &format!("tar --touch -xf '{PRODUCTS}/package/{name}-{VERSION}.crate'"));
+        manifest += &format!("{name} = {{ path = '{name}-{VERSION}' }}\n");
+    }
+    std::fs::write(workspace.join("Cargo.toml"), manifest).unwrap();
+    workspace
+}
+
 #[test]
 fn both_programs_install_from_a_git_url() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["whykilled", "kubectl-whykilled"] {
-        let _building = building();
-        bash(
-            folder.path(),
-            &format!("cargo install --locked --git 'file://{}' {name} --root . --debug", SOURCE.display()),
-        );
+        cargo(folder.path(), &format!("install --locked --git 'file://{}' {name} --root . --debug", SOURCE.display()));
     }
     assert_eq!(bash(folder.path(), "ls bin"), "kubectl-whykilled\nwhykilled\n");
     assert_diagnoses_a_run(&folder.path().join("bin"));
@@ -38,31 +63,22 @@ fn both_programs_install_from_a_git_url() {
 #[test]
 fn each_crate_is_packaged_with_its_metadata_and_builds_from_its_package() {
     let metadata: Value = serde_json::from_str(&bash(&SOURCE, "cargo metadata --no-deps --format-version 1")).unwrap();
-    let (published, private): (Vec<&Value>, Vec<&Value>) =
-        metadata["packages"].as_array().unwrap().iter().partition(|package| package["publish"].is_null());
-    let name_of = |package: &Value| package["name"].as_str().unwrap().to_owned();
-    let exclusions: String = private.iter().map(|package| format!(" --exclude {}", name_of(package))).collect();
+    let packages = metadata["packages"].as_array().unwrap();
+    let published: Vec<&Value> = packages.iter().filter(|package| package["publish"].is_null()).collect();
+    let names: Vec<String> = published.iter().map(|package| package["name"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(names.len(), std::fs::read_dir(SOURCE.join("crates")).unwrap().count(), "{names:?}");
 
-    let _building = building();
-    // Cargo would check each package against the others as they were in an earlier run at this version.
-    let forget = r#"rm -rf "${CARGO_HOME:-$HOME/.cargo}"/registry/src/-*/whykilled-* \
-                           "$CARGO_TARGET_DIR"/debug/.fingerprint/whykilled-*/lib-*"#;
-    bash(&SOURCE, forget);
-    // Building the tests and the example from their packages would take long, and nobody will.
-    bash(&SOURCE, "cargo package --workspace --locked --no-verify");
-    // A package has lost the workspace's profile, and with another one every dependency would be built again.
-    bash(&SOURCE, &format!("CARGO_PROFILE_DEV_DEBUG=false cargo package --workspace --locked{exclusions}"));
-
-    assert!(published.len() >= 6);
-    for package in published {
-        let name = name_of(package);
+    cargo(&SOURCE, "package --workspace --locked --no-verify");
+    let unpacked = unpack(&names);
+    for (package, name) in published.iter().zip(&names) {
+        // One at a time, so that none leans on a feature that only another turns on.
+        cargo(&unpacked, &format!("build --package {name}"));
         for field in ["description", "license", "readme", "rust_version"] {
             assert!(package[field].is_string(), "{name} has no {field}");
         }
         assert!(package["keywords"][0].is_string() && package["categories"][0].is_string(), "{name}");
         for file in ["LICENSE", "README.md"] {
-            let unpack = format!("tar -xOf {name}-{VERSION}.crate {name}-{VERSION}/{file}");
-            let packed = bash(&target_dir().join("package"), &unpack);
+            let packed = std::fs::read_to_string(unpacked.join(format!("{name}-{VERSION}/{file}"))).unwrap();
             assert!(packed == std::fs::read_to_string(SOURCE.join(file)).unwrap(), "{file} of {name}");
         }
     }
@@ -86,8 +102,7 @@ fn the_runner_by_default_brings_neither_kubernetes_nor_dbus() {
     );
     std::fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
 
-    let _building = building();
-    assert_eq!(bash(project.path(), "cargo run"), "program_error");
+    assert_eq!(cargo(project.path(), "run"), "program_error");
     let tree = bash(project.path(), "cargo tree --prefix none");
     assert!(tree.contains("\nwhykilled-diagnosis "));
     for heavy in ["kube", "k8s-openapi", "zbus", "cgroups-rs", "tokio", "clap"] {

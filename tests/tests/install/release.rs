@@ -4,12 +4,13 @@ use crate::{VERSION, assert_diagnoses_a_pod, assert_diagnoses_a_run, bash, build
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use tempfile::TempDir;
-use whykilled_tests::whykilled;
+use whykilled_tests::{program, whykilled};
 
 static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
     let temporary = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let _building = building();
-    bash(temporary, "rm -rf 'a release' && PLUGIN_PROFILE=dev \"$REPOSITORY/scripts/release\" 'a release'");
+    let release = format!("PLUGIN='{}' \"$REPOSITORY/scripts/release\"", program("kubectl-whykilled").display());
+    bash(temporary, &format!("rm -rf 'a release' && {release} 'a release'"));
     temporary.join("a release")
 });
 
