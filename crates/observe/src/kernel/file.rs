@@ -49,6 +49,10 @@ pub fn field(text: &str, key: &str) -> Option<u64> {
 pub(crate) struct KeptFile(pub OwnedFd);
 
 impl KeptFile {
+    pub fn open(path: &Path) -> Option<KeptFile> {
+        open_in(CWD, path).map(KeptFile)
+    }
+
     /// The kernel gives such a file whole in one read, if there is room for it.
     pub fn text(&self) -> Option<String> {
         let mut content = [std::mem::MaybeUninit::uninit(); 8192];

@@ -1,6 +1,6 @@
 //! Reads `/proc/PID`. A process can end between any two reads, so every answer is optional.
 
-use super::file::{field, lossy, read};
+use super::file::{KeptFile, field, lossy, read};
 use super::machine::numbers_in;
 use super::{CgroupPaths, Machine};
 use crate::snapshot::{Counters, Identity, Resident};
@@ -44,6 +44,10 @@ impl ProcessFiles<'_> {
 
     pub(crate) fn text(&self, file: &str) -> Option<String> {
         self.read(file, 64 * 1024).map(lossy)
+    }
+
+    pub(crate) fn keep_open(&self, file: &str) -> Option<KeptFile> {
+        KeptFile::open(&self.path(file))
     }
 
     /// Where a link such as `exe` or `fd/3` leads. This does not touch the file system that it leads to.

@@ -2,7 +2,7 @@
 
 use super::elsewhere::Elsewhere;
 use crate::kernel::{CgroupDir, KeptFile, Machine, Place, Version, field};
-use crate::snapshot::{Baseline, Glance, Level, Limits, MemoryEvents, MemoryUsage};
+use crate::snapshot::{Baseline, Glance, Level, Limits, MemoryEvents, MemoryUsage, Peek};
 use std::os::fd::{AsFd, BorrowedFd};
 
 pub(super) struct MemoryCgroups {
@@ -16,6 +16,7 @@ pub(super) struct MemoryCgroups {
     /// Whether the first level's use is read even if no level has a limit.
     is_always_read: bool,
     has_swap: bool,
+    meminfo: Option<KeptFile>,
     pub elsewhere: Elsewhere,
 }
 
@@ -96,6 +97,7 @@ impl MemoryCgroups {
             kills_before: count.unwrap_or(0),
             is_always_read: is_exclusive,
             has_swap: false,
+            meminfo: None,
         };
         (cgroups, baseline)
     }
@@ -131,13 +133,28 @@ impl MemoryCgroups {
         self.is_always_read || self.tightest_limit().is_some()
     }
 
-    pub fn peek(&mut self) -> Vec<Option<u64>> {
+    fn charged(&mut self) -> Vec<Option<u64>> {
         self.levels.iter_mut().map(OpenLevel::charged_bytes).collect()
+    }
+
+    pub fn peek(&mut self, machine: &Machine) -> Peek {
+        let charged = self.charged();
+        if charged.iter().all(Option::is_none) {
+            return Peek::default();
+        }
+        self.meminfo = self.meminfo.take().or_else(|| KeptFile::open(&machine.path("proc/meminfo")));
+        let text = self.meminfo.as_ref().and_then(KeptFile::text).unwrap_or_default();
+        let sum = |keys: [&str; 2]| keys.iter().filter_map(|key| field(&text, key)).fold(0, u64::saturating_add);
+        Peek {
+            charged,
+            machine_held_bytes: sum(["AnonPages", "Shmem"]),
+            machine_cache_bytes: sum(["Active(file)", "Inactive(file)"]),
+        }
     }
 
     pub fn glance(&mut self, machine: &Machine, with_peek: bool) -> Glance {
         let mut glance = Glance::default();
-        let charged_before = if with_peek { self.peek() } else { Vec::new() };
+        let charged_before = if with_peek { self.charged() } else { Vec::new() };
         if self.has_usage() {
             let usage = |(depth, level): (usize, &mut OpenLevel)| {
                 (depth == 0 || level.limit_bytes.is_some()).then(|| level.usage()).flatten()
@@ -145,7 +162,7 @@ impl MemoryCgroups {
             glance.usage = self.levels.iter_mut().enumerate().map(usage).collect();
         }
         if with_peek {
-            glance.charged = self.peek();
+            glance.peek = self.peek(machine);
             if self.own().is_some_and(|own| own.version == Version::Two) {
                 add_pages_in_flight(&mut glance, &charged_before);
             }
@@ -173,7 +190,7 @@ impl MemoryCgroups {
 /// in between hides a huge page. Cache may have come or gone during the glance, so the lower of two peeks counts.
 /// Version 1 is left out, since its charge has kernel caches that its `memory.stat` lacks.
 fn add_pages_in_flight(glance: &mut Glance, charged_before: &[Option<u64>]) {
-    for ((usage, charged), before) in glance.usage.iter_mut().zip(&mut glance.charged).zip(charged_before) {
+    for ((usage, charged), before) in glance.usage.iter_mut().zip(&mut glance.peek.charged).zip(charged_before) {
         *charged = (*charged).min(*before);
         if let Some((usage, charged)) = usage.as_mut().zip(*charged) {
             usage.held_bytes = usage.held_bytes.max(charged.saturating_sub(usage.cache_bytes));

@@ -11,6 +11,7 @@ mod memfds;
 mod memory;
 mod neighbours;
 mod processes;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -19,13 +20,14 @@ pub use discovery::Discovery;
 
 use crate::clock::Clock;
 use crate::kernel::{CgroupPaths, Machine};
-use crate::snapshot::{Baseline, Limits, Reading, Request, Snapshot, Strain, Surroundings};
+use crate::snapshot::{Baseline, Limits, Presence, ProcessLook, Reading, Request, Snapshot, Strain, Surroundings};
 use ceilings::Ceilings;
 use disks::Disks;
 use kernel_log::KernelLogReader;
 use memfds::Memfds;
 use memory::MemoryCgroups;
 use processes::Processes;
+use sizes::Sizes;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 
@@ -50,6 +52,7 @@ pub struct Reader {
     ceilings: Ceilings,
     discovery: Discovery,
     processes: Processes,
+    sizes: Sizes,
     memfds: Memfds,
     disks: Disks,
     kernel_log: Option<KernelLogReader>,
@@ -72,6 +75,7 @@ impl Reader {
             ceilings,
             discovery: Discovery::default(),
             processes: Processes::new(scope.most_pidfds),
+            sizes: Sizes::new(scope.most_pidfds / 2),
             memfds: Memfds::default(),
             disks: Disks::new(scope.tmpdir),
             kernel_log,
@@ -95,6 +99,7 @@ impl Reader {
     /// Drops what is kept for a process that has been reaped.
     pub fn forget(&mut self, pid: u32) {
         self.processes.forget(pid);
+        self.sizes.forget(pid);
     }
 
     /// Readable when a process has ended, so that its status can be read before it is reaped.
@@ -117,10 +122,9 @@ impl Reader {
 
     fn reading(&mut self, request: &Request, now_ms: u64) -> Reading {
         let machine = &self.machine;
-        let elsewhere = &mut self.memory.elsewhere;
         match request {
             Request::Glance { with_peek } => Reading::Glance(self.memory.glance(machine, *with_peek)),
-            Request::Peek => Reading::Peek(self.memory.peek()),
+            Request::Peek => Reading::Peek(self.memory.peek(machine)),
             Request::Limits => Reading::Limits(Box::new(self.limits())),
             Request::Newcomers(is_thorough) => {
                 if *is_thorough {
@@ -128,14 +132,9 @@ impl Reader {
                 }
                 Reading::Newcomers(self.discovery.new_processes(machine, now_ms))
             }
-            Request::Processes(pids) => Reading::Processes(self.processes.look(machine, pids, elsewhere, now_ms)),
-            Request::Exits => {
-                let ended = self.processes.just_ended();
-                Reading::Exits(self.processes.look(machine, &ended, elsewhere, now_ms))
-            }
-            Request::Sizes(pids) => {
-                Reading::Sizes(pids.iter().filter_map(|pid| Some((*pid, machine.process(*pid).resident()?))).collect())
-            }
+            Request::Processes(pids) => Reading::Processes(self.look_at(pids, now_ms)),
+            Request::Exits => Reading::Exits(self.look_at(&self.processes.just_ended(), now_ms)),
+            Request::Sizes(pids) => Reading::Sizes(self.sizes.look(machine, pids)),
             Request::Memfds(pids) => Reading::Memfds(self.memfds.look(machine, pids)),
             Request::Shares(pids) => Reading::Shares(processes::shares(machine, pids)),
             Request::Neighbours { known, search_beyond } => {
@@ -156,6 +155,18 @@ impl Reader {
                 Reading::KernelLog(self.kernel_log.as_mut().map(|log| log.read(machine, *expected)).unwrap_or_default())
             }
         }
+    }
+
+    fn look_at(&mut self, pids: &[u32], now_ms: u64) -> Vec<ProcessLook> {
+        let looks = self.processes.look(&self.machine, pids, &mut self.memory.elsewhere, now_ms);
+        for look in &looks {
+            match (look.presence, look.resident) {
+                (Presence::Zombie | Presence::Gone, _) => self.sizes.forget(look.pid),
+                (_, Some(resident)) => self.sizes.note(look.pid, resident),
+                _ => {}
+            }
+        }
+        looks
     }
 
     fn limits(&mut self) -> Limits {

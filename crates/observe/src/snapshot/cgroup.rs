@@ -33,7 +33,7 @@ plain! {
         /// The use of the first level, and of each other that has a limit. Empty if there is nothing to learn.
         pub usage: Vec<Option<MemoryUsage>>,
         /// For a guard: a peek just afterwards.
-        pub charged: Vec<Option<u64>>,
+        pub peek: Peek,
         /// How much more may go to swap.
         pub swap_room_bytes: u64,
         /// What the first level has there.
@@ -42,6 +42,16 @@ plain! {
         pub kills: Option<u64>,
         /// Kills during the run that it leaves out, in cgroups that a process has moved to.
         pub kills_elsewhere: u64,
+    }
+
+    /// The figures that cost least to read.
+    pub struct Peek {
+        /// What each level that has a limit has been charged, cache included.
+        pub charged: Vec<Option<u64>>,
+        /// The anonymous and shared memory of the whole machine.
+        pub machine_held_bytes: u64,
+        /// Its page cache.
+        pub machine_cache_bytes: u64,
     }
 
     /// The limits, and the counters that change rarely.

@@ -29,7 +29,7 @@ pub enum Request {
         /// Whether a peek follows, that later ones can be compared with.
         with_peek: bool,
     },
-    /// Only what each limited level has been charged, cache included. This is the cheapest look.
+    /// The cheapest look at the cgroup's use.
     Peek,
     /// The limits, and the counters that change rarely.
     Limits,
@@ -85,7 +85,7 @@ pub struct Snapshot {
 #[allow(missing_docs)]
 pub enum Reading {
     Glance(Glance),
-    Peek(Vec<Option<u64>>),
+    Peek(Peek),
     Limits(Box<Limits>),
     Newcomers(Vec<Newcomer>),
     Processes(Vec<ProcessLook>),

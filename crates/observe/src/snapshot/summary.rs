@@ -11,7 +11,7 @@ impl Display for Reading {
         };
         match self {
             Reading::Glance(glance) => write!(out, "{glance:?}"),
-            Reading::Peek(charged) => list(out, "charged", charged.iter()),
+            Reading::Peek(peek) => write!(out, "{peek:?}"),
             Reading::Limits(limits) => write!(out, "{limits:?}"),
             Reading::Newcomers(newcomers) => {
                 list(out, "new (pid, parent)", newcomers.iter().map(|each| (each.pid, each.parent)))

@@ -21,6 +21,7 @@ pub(super) enum Chore {
     AllProcesses,
     Processes(Vec<u32>),
     Sizes,
+    StalestSizes,
     Memfds,
     Shares,
     Neighbours,
@@ -144,7 +145,7 @@ impl Tracker {
         }
         let sample = self.agenda.sample.as_ref()?;
         let may_wait = !sample.is_demanded && self.now_ms < sample.started_ms + MOST_HELD_UP_MS;
-        if may_wait && self.is_pressed() {
+        if may_wait && self.is_pressed() && !self.guarding.is_in_doubt {
             return None;
         }
         if std::mem::take(&mut self.guarding.may_interrupt) && self.now_ms >= self.pace.glance_at_ms {
@@ -185,6 +186,9 @@ impl Tracker {
                 Request::Processes(unless_empty(pids)?)
             }
             Chore::Sizes => Request::Sizes(alive().collect()),
+            Chore::StalestSizes => Request::Sizes(self.tree.stalest(4)),
+            // Before the start this takes the machine's figure, which spares the first look a search.
+            Chore::Memfds if self.tree.root().is_none() => Request::Memfds(Vec::new()),
             Chore::Memfds => {
                 Request::Memfds(unless_empty(alive().collect()).filter(|_| !is_of_sample || self.tree.is_active)?)
             }

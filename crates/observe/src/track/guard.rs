@@ -25,6 +25,11 @@ pub(super) enum Urgency {
     Kill,
 }
 
+/// The fastest that this many cores allocate.
+pub(super) fn flat_out_bytes_per_ms(cores: u64) -> u64 {
+    2 * MIB * cores.max(2)
+}
+
 /// Follows one figure of memory, that of a whole cgroup or a whole tree.
 #[derive(Default)]
 pub(super) struct Climb {
@@ -51,9 +56,16 @@ impl Climb {
 
     /// How long to wait before the next look: a part of the time that the room lasts, at this rate
     /// or at the fastest that `cores` can allocate, whichever is higher.
-    pub fn pause_ms(&self, room_bytes: u64, cores: u64, delay_ms: u64) -> u64 {
-        let fastest = (2 * MIB * cores.max(2)).max((self.bytes_per_ms * 4.0) as u64);
-        (room_bytes / fastest).saturating_sub(delay_ms).max(1)
+    pub fn pause_ms(&self, room_bytes: u64, cores: u64) -> u64 {
+        let fastest = flat_out_bytes_per_ms(cores).max((self.bytes_per_ms * 4.0) as u64);
+        (room_bytes / fastest).max(1)
+    }
+
+    /// On crowded cores each look is paid for with a wait, and a wait that begins just short of the margin loses
+    /// the race. So there a pause takes us half of the way to the widest margin.
+    pub fn crowded_pause_ms(&self, headroom: &Headroom, delay_ms: u64) -> u64 {
+        let to_go = headroom.room_bytes as f64 - widest_margin(headroom);
+        ((to_go / self.bytes_per_ms.max(1.0) / 2.0) as u64).min(delay_ms)
     }
 }
 
@@ -74,7 +86,7 @@ impl Delay {
 
 /// No margin is wider, so that a job which climbs fast to 85% of its limit and stays there is left alone.
 fn widest_margin(headroom: &Headroom) -> f64 {
-    (headroom.limit_bytes / 8) as f64
+    (headroom.limit_bytes / 7) as f64
 }
 
 pub(super) fn judge(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> Urgency {
@@ -98,9 +110,14 @@ pub(super) fn is_racing(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bo
     (room_bytes as f64) < bytes_per_ms * (RACING_MS + 2.0 * delay_ms as f64)
 }
 
+/// How long reading a process may keep us from the next look.
+pub(super) fn distraction_ms(delay_ms: u64) -> u64 {
+    delay_ms.saturating_mul(8).saturating_add(15)
+}
+
 /// Whether it is so close that even reading a process could make the next look too late.
 pub(super) fn is_pressed(room_bytes: u64, bytes_per_ms: f64, delay_ms: u64) -> bool {
-    (room_bytes as f64) < bytes_per_ms * (REACTION_MS / 2.0 + 8.0 * delay_ms as f64)
+    (room_bytes as f64) < bytes_per_ms * distraction_ms(delay_ms) as f64
 }
 
 /// Stopping what holds less than this would free nothing, and it would take the blame for a neighbour.

@@ -14,6 +14,9 @@ const CONTAINER_GLANCE_MS: u64 = 100;
 /// The cgroup's figures lag a little behind a death, and a second child must not be stopped for the first one's memory.
 const LAG_MS: u64 = 50;
 
+/// The least delay that is expected while many new processes compete with us for the cores.
+const STAMPEDE_DELAY_MS: u64 = 12;
+
 #[derive(Default)]
 pub(super) struct Guarding {
     /// Whether a glance may come before the next chore of a sample. They take turns, so that both get done.
@@ -23,6 +26,10 @@ pub(super) struct Guarding {
     cgroup: Climb,
     tree: Climb,
     delay: Delay,
+    /// Set while the tree may be well over `--memory`, which only a sample can tell.
+    pub is_in_doubt: bool,
+    /// When many processes last joined at once.
+    stampede_ms: Option<u64>,
     /// What the guard has found, while it finds out whom to stop.
     alert: Option<(Urgency, Headroom)>,
     /// Whether the glance before called for a stop too.
@@ -78,7 +85,22 @@ impl Tracker {
 
     pub(super) fn is_pressed(&self) -> bool {
         let delay_ms = self.guarding.delay.millis;
-        self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms, delay_ms))
+        let (least_rate, delay_ms) = match self.guarding.stampede_ms {
+            Some(at_ms) if self.now_ms < at_ms + guard::distraction_ms(delay_ms.max(STAMPEDE_DELAY_MS)) => {
+                (guard::flat_out_bytes_per_ms(self.surroundings.cores) as f64, delay_ms.max(STAMPEDE_DELAY_MS))
+            }
+            _ => (0.0, delay_ms),
+        };
+        // Once SIGKILL is on its way to the whole tree, what matters is to see how it ends.
+        !self.is_killing_tree()
+            && self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms.max(least_rate), delay_ms))
+    }
+
+    /// More new processes than the cores can run may all be about to allocate, before any figure shows it.
+    pub(super) fn note_joined(&mut self, count: usize) {
+        if count > 0 && self.tree.undescribed() as u64 > 2 * self.surroundings.cores.max(2) {
+            self.guarding.stampede_ms = Some(self.now_ms);
+        }
     }
 
     pub(super) fn plan_next_glance(&mut self) {
@@ -86,13 +108,14 @@ impl Tracker {
         let (cores, delay_ms) = (self.surroundings.cores, self.guarding.delay.millis);
         // A large tree is dear to read, and is not read more than a third of the time.
         let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
-        let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { 0 };
-        let guarded = self.races().map(|(room, climb)| climb.pause_ms(room, cores, delay_ms).max(rest_ms)).min();
+        let crowded_ms = self.guarded_headroom().map(|room| self.guarding.cgroup.crowded_pause_ms(&room, delay_ms));
+        let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { crowded_ms.unwrap_or(0) };
+        let guarded = self.races().map(|(room, climb)| climb.pause_ms(room, cores).max(rest_ms)).min();
         let headroom = self.memory.headroom;
         if let Some(held_bytes) = self.memory.held_bytes() {
             self.pace.glanced(now_ms, held_bytes, headroom.map_or(u64::MAX, |headroom| headroom.room_bytes));
         }
-        let unguarded = headroom.map(|headroom| self.pace.unguarded_pause_ms(now_ms, &headroom));
+        let unguarded = headroom.map(|headroom| self.pace.unguarded_pause_ms(now_ms, &headroom).max(rest_ms));
         let container = self.cgroup_held_bytes().filter(|_| self.is_sidecar()).map(|_| CONTAINER_GLANCE_MS);
         let pause_ms = [guarded, unguarded, container].into_iter().flatten().min();
         self.pace.glance_at_ms = now_ms.saturating_add(pause_ms.unwrap_or(u64::MAX));
@@ -115,10 +138,9 @@ impl Tracker {
         let has_turn = is_exact && std::mem::take(&mut guarding.has_turn);
         if urgency == Urgency::None {
             guarding.is_alerted = false;
-            // The sample is held up, and whoever is to be stopped should be known by then.
-            let knows_enough =
-                guard::is_last_stretch(&headroom) && self.tree.held_bytes() >= guard::least_worth_stopping(&headroom);
-            self.agenda.add((self.is_pressed() && !knows_enough).then_some(Chore::Newcomers));
+            if self.is_pressed() {
+                self.learn_whom_to_stop(&headroom);
+            }
             return self.actions.extend(has_turn.then_some(Action::PassTurn));
         }
         if has_turn {
@@ -142,6 +164,13 @@ impl Tracker {
             }
             self.guarding.alert = Some((urgency, headroom));
             self.agenda.add([Chore::Newcomers, Chore::Sizes]);
+        }
+    }
+
+    /// The sample is held up, so this reads the least that a stop needs: who is there, and that they hold enough.
+    fn learn_whom_to_stop(&mut self, headroom: &Headroom) {
+        if !guard::is_last_stretch(headroom) || self.tree.held_bytes() < guard::least_worth_stopping(headroom) {
+            self.agenda.add([Chore::Newcomers, Chore::StalestSizes]);
         }
     }
 
@@ -173,8 +202,10 @@ impl Tracker {
             self.guarding.tree.note(now_ms, self.tree.held_bytes());
             let (least_bytes, most_bytes) = self.tree.bounds();
             self.keep_budget(least_bytes);
-            if most_bytes > budget && self.stopping.is_none() && !self.agenda.is_sampling() {
+            self.guarding.is_in_doubt = false;
+            if most_bytes > budget && self.stopping.is_none() {
                 // Only a sample measures the pages that processes share.
+                self.guarding.is_in_doubt = most_bytes - least_bytes > budget / 8;
                 self.pace.hurry(now_ms, 0);
             }
             self.figures.hurry_if_moved(&self.tree, budget, &mut self.pace, now_ms);

@@ -36,6 +36,8 @@ pub struct Member {
     pub(super) shared_discount: u64,
     /// Its page faults when that discount was measured.
     pub(super) faults_at_discount: Option<u64>,
+    /// Its anonymous memory and its page faults when it was first read.
+    pub(super) at_first: (u64, u64),
     /// Whether it still runs its parent's program.
     pub(super) is_fork: bool,
     /// Set if it ended close to an OOM kill, so that it is not forgotten.
@@ -44,8 +46,8 @@ pub struct Member {
     pub(super) is_new: bool,
     /// What it had in memfds before that last fell, until it has been seen alive since.
     unconfirmed_memfd_bytes: u64,
-    last_seen_ms: u64,
-    has_counters: bool,
+    pub(super) last_seen_ms: u64,
+    pub(super) has_counters: bool,
     rlimits: Rlimits,
     oom_score_adj: Option<i32>,
     other_cgroup: Option<usize>,
@@ -132,6 +134,9 @@ impl Member {
         self.last_seen_ms = at_ms.max(self.last_seen_ms);
         self.resident = Resident { peak_bytes: resident.peak_bytes.max(self.resident.peak_bytes), ..resident };
         self.most_file_bytes = self.most_file_bytes.max(resident.file_bytes);
+        if is_first {
+            self.at_first = (resident.anonymous_bytes, self.counters.faults);
+        }
         if is_first && !self.is_new {
             self.held_before = [(at_ms, self.held_bytes()); 2];
         } else if at_ms >= self.held_before[1].0 + GROWTH_MS {

@@ -1,13 +1,15 @@
 //! Follows a memory cgroup and its ancestors: use against each limit, and the OOM kill counter.
 
 use super::{Ownership, Settings};
-use crate::snapshot::{Baseline, Glance, Level, Limits, MemoryEvents, MemoryUsage, Surroundings};
+use crate::snapshot::{Baseline, Glance, Level, Limits, MemoryEvents, MemoryUsage, Peek, Surroundings};
 use whykilled_diagnosis::evidence::{CgroupLevel, CounterRise, Evidence, MemoryCgroup, OomKills, OtherCgroup};
 use whykilled_diagnosis::gap;
 use whykilled_diagnosis::text::Text;
 
 /// Peeks go by a glance that is no older than this.
-const ANCHOR_MS: u64 = 1000;
+const ANCHOR_MS: u64 = 3000;
+/// Huge pages that are being cleared have been charged, and are in no other figure yet.
+const IN_FLIGHT_BYTES: u64 = 4 << 20;
 
 /// Use against the limit that has the least room left.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -161,15 +163,22 @@ impl MemoryWatch {
             && limited.all(|(limit, usage)| usage.cache_bytes < limit / 16)
     }
 
-    /// Takes all that was charged since the last glance to be held.
-    pub fn absorb_peek(&mut self, charged: &[Option<u64>]) {
-        let Some((mut glance, _)) = self.anchor.clone() else { return };
-        for ((usage, before), now) in glance.usage.iter_mut().zip(&glance.charged).zip(charged) {
-            if let Some((usage, (before, now))) = usage.as_mut().zip(before.zip(*now)) {
-                usage.held_bytes = usage.held_bytes.saturating_add(now).saturating_sub(before);
+    /// Takes what was charged since the last glance to be held, less what the machine's cache has gained.
+    /// Returns false, and takes nothing, unless the machine's held memory accounts for at least half of that.
+    pub fn absorb_peek(&mut self, peek: &Peek) -> bool {
+        let Some((mut glance, _)) = self.anchor.clone() else { return false };
+        let cache_rise = peek.machine_cache_bytes.saturating_sub(glance.peek.machine_cache_bytes);
+        let held_rise = peek.machine_held_bytes.saturating_sub(glance.peek.machine_held_bytes);
+        for ((usage, before), now) in glance.usage.iter_mut().zip(&glance.peek.charged).zip(&peek.charged) {
+            let Some((usage, (before, now))) = usage.as_mut().zip(before.zip(*now)) else { continue };
+            let rise = now.saturating_sub(before).saturating_sub(cache_rise);
+            if rise / 2 > held_rise.saturating_add(IN_FLIGHT_BYTES) {
+                return false;
             }
+            usage.held_bytes = usage.held_bytes.saturating_add(rise).saturating_sub(before.saturating_sub(now));
         }
         self.headroom = self.headroom_by(&glance);
+        true
     }
 
     /// If the counter rose, returns the time of the reading before.
@@ -177,7 +186,7 @@ impl MemoryWatch {
         let own = glance.usage.first().copied().flatten();
         (self.usage, self.swapped_bytes) = (own.or(self.usage), glance.swapped_bytes);
         self.headroom = self.headroom_by(glance);
-        self.anchor = (!glance.charged.is_empty()).then(|| (glance.clone(), ended_ms));
+        self.anchor = (!glance.peek.charged.is_empty()).then(|| (glance.clone(), ended_ms));
         self.lost_counter = self.has_counter() && glance.kills.is_none();
         let ever = glance.kills?.saturating_sub(self.baseline.kills?).saturating_add(glance.kills_elsewhere);
         let after_ms = std::mem::replace(&mut self.counter_read_ms, started_ms);

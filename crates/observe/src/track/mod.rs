@@ -115,7 +115,10 @@ impl Tracker {
     fn handle(&mut self, event: Event) {
         let now_ms = self.now_ms;
         match event {
-            Event::Prepare => self.agenda.add([Chore::Limits, Chore::Glance]),
+            Event::Prepare => {
+                self.agenda.add([Chore::Limits, Chore::Glance]);
+                self.agenda.add(self.settings.budget_bytes.map(|_| Chore::Memfds));
+            }
             Event::Started { pid, sees_output } => {
                 self.tree.add_root(pid);
                 self.quiet.sees_output = sees_output;
@@ -175,14 +178,15 @@ impl Tracker {
         let now_ms = self.now_ms;
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
-            Reading::Peek(charged) => {
-                self.memory.absorb_peek(&charged);
+            Reading::Peek(peek) if self.memory.absorb_peek(&peek) => {
                 self.judge_headroom(false);
                 self.plan_next_glance();
             }
+            Reading::Peek(_) => self.agenda.add([Chore::Glance]),
             Reading::Limits(limits) => self.absorb_limits(*limits),
             Reading::Newcomers(newcomers) => {
                 let joined = self.tree.admit(newcomers, now_ms);
+                self.note_joined(joined.len());
                 self.kill_latecomers(joined);
             }
             Reading::Processes(looks) => self.tree.absorb(looks, started_ms, now_ms),
@@ -251,9 +255,7 @@ impl Tracker {
         self.plan_next_glance();
         self.keep_deadlines(&sample);
         self.prepare_for_deaths();
-        if !self.is_racing() {
-            self.actions.push(Action::Looked { is_sample: true, is_alarmed: false });
-        }
+        self.actions.push(Action::Looked { is_sample: true, is_alarmed: false });
     }
 
     fn is_sidecar(&self) -> bool {

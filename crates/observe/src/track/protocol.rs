@@ -143,7 +143,7 @@ pub enum Action {
     PassTurn,
     /// A stop for memory has just begun with SIGKILL. The race may still be lost, so write a checkpoint.
     Checkpoint,
-    /// The figures are fresh, and there is time for something slow, such as a checkpoint.
+    /// The figures are fresh. Unless the guard is racing, there is time for something slow, such as a checkpoint.
     Looked {
         /// Whether every process was read, and not only the cgroup.
         is_sample: bool,

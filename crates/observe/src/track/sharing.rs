@@ -32,11 +32,22 @@ impl Sharing {
         member.counters.faults.saturating_sub(member.faults_at_discount.unwrap_or(0)).saturating_mul(self.page_bytes)
     }
 
+    /// A fork shares no more than its parent has ever had, nor more than it started with. That is what it had when
+    /// first read, less the pages that it had faulted in by then. A parent that has not been read may have had anything.
+    fn most_inherited(&self, fork: &Member, members: &Members) -> u64 {
+        let parent = fork.parent.and_then(|pid| members.get(&pid));
+        let known = parent.filter(|parent| parent.is_alive() && parent.resident.peak_bytes > 0);
+        let parents = known.map_or(u64::MAX, |parent| parent.high_water_bytes().max(parent.resident.held_bytes()));
+        let (anonymous_bytes, faults) = fork.at_first;
+        let own_bytes = faults.saturating_sub(FEW_FAULTS).saturating_mul(self.page_bytes);
+        parents.min(anonymous_bytes.saturating_sub(own_bytes).saturating_add(fork.resident.shared_bytes))
+    }
+
     /// Gives each fork that has not been measured the discount that its faults suggest. Returns the sharers.
     pub fn estimate(&self, members: &mut Members) -> Vec<u32> {
         let sharers = sharers(members);
         for pid in members.keys().copied().collect::<Vec<u32>>() {
-            let inherited = members.get(&pid).map_or(0, |member| most_inherited(member, members));
+            let inherited = members.get(&pid).map_or(0, |member| self.most_inherited(member, members));
             let Some(member) = members.get_mut(&pid).filter(|member| member.is_alive()) else { continue };
             if sharers.binary_search(&pid).is_err() {
                 (member.shared_discount, member.faults_at_discount) = (0, None);
@@ -59,7 +70,7 @@ impl Sharing {
             if member.faults_at_discount.is_some() {
                 return (held, most);
             }
-            let inherited = if member.is_fork { most_inherited(member, members) } else { 0 };
+            let inherited = if member.is_fork { self.most_inherited(member, members) } else { 0 };
             (
                 member.resident.anonymous_bytes.saturating_sub(inherited).saturating_add(member.memfd_bytes).min(held),
                 most,
@@ -103,13 +114,6 @@ impl Sharing {
             member.faults_at_discount = Some(member.counters.faults);
         }
     }
-}
-
-/// A fork shares no more than its parent has ever had. A parent that has not been read may have had anything.
-fn most_inherited(fork: &Member, members: &Members) -> u64 {
-    let parent = fork.parent.and_then(|pid| members.get(&pid));
-    let known = parent.filter(|parent| parent.is_alive() && parent.resident.peak_bytes > 0);
-    known.map_or(u64::MAX, |parent| parent.high_water_bytes().max(parent.resident.held_bytes()))
 }
 
 /// Forks that still run their parent's program, those parents, and users of shared memory. Sorted.

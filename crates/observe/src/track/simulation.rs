@@ -1,7 +1,7 @@
 //! The tracker against a simulated container, where every read costs time and the workers allocate meanwhile.
 
 use super::*;
-use crate::snapshot::{Counters, Level, MemoryUsage, Newcomer, Presence, ProcessLook, Request, Resident};
+use crate::snapshot::{Counters, Level, MemoryUsage, Newcomer, Peek, Presence, ProcessLook, Request, Resident};
 use proptest::prelude::*;
 use whykilled_diagnosis::units::MIB;
 
@@ -47,6 +47,10 @@ impl Container {
         self.most_bytes = self.most_bytes.max(self.held_bytes());
     }
 
+    fn peek(&self) -> Peek {
+        Peek { charged: vec![Some(self.held_bytes())], machine_held_bytes: self.held_bytes(), ..Peek::default() }
+    }
+
     fn resident(&self, pid: u32) -> Option<Resident> {
         let bytes = self.held[(pid - ROOT) as usize]?;
         Some(Resident { anonymous_bytes: bytes, peak_bytes: bytes.max(1), ..Resident::default() })
@@ -62,14 +66,14 @@ impl Container {
             }
         };
         let (files, reading) = match request {
-            Request::Peek => (1, Reading::Peek(vec![Some(self.held_bytes())])),
+            Request::Peek => (1, Reading::Peek(self.peek())),
             Request::Glance { .. } => {
                 let usage = MemoryUsage { held_bytes: self.held_bytes(), ..MemoryUsage::default() };
                 (
                     2,
                     Reading::Glance(Glance {
                         usage: vec![Some(usage)],
-                        charged: vec![Some(usage.held_bytes)],
+                        peek: self.peek(),
                         kills: Some(0),
                         ..Glance::default()
                     }),

@@ -57,10 +57,13 @@ impl Tracker {
         self.demand_sample();
     }
 
+    pub(super) fn is_killing_tree(&self) -> bool {
+        self.stopping.as_ref().is_some_and(|each| each.victims.is_empty() && each.stop.signal == libc::SIGKILL)
+    }
+
     /// Those that join a tree which is being killed must not allocate until the next sweep.
     pub(super) fn kill_latecomers(&mut self, pids: Vec<u32>) {
-        let is_killing = |stopping: &Stopping| stopping.victims.is_empty() && stopping.stop.signal == libc::SIGKILL;
-        if !pids.is_empty() && self.stopping.as_ref().is_some_and(is_killing) {
+        if !pids.is_empty() && self.is_killing_tree() {
             self.actions.push(Action::Signal(pids, libc::SIGKILL));
         }
     }

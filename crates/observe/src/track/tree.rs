@@ -115,6 +115,18 @@ impl Tree {
         self.members.keys().copied().collect()
     }
 
+    /// How many running members no sample has read yet.
+    pub(super) fn undescribed(&self) -> usize {
+        self.alive().filter(|member| member.is_new && !member.has_counters).count()
+    }
+
+    /// The running members that have gone longest without being read.
+    pub(super) fn stalest(&self, count: usize) -> Vec<u32> {
+        let mut members: Vec<&Member> = self.alive().collect();
+        members.sort_by_key(|member| (member.resident.peak_bytes > 0, member.last_seen_ms));
+        members.iter().take(count).map(|member| member.pid).collect()
+    }
+
     pub(super) fn absorb(&mut self, looks: Vec<ProcessLook>, started_ms: u64, ended_ms: u64) {
         for look in looks {
             let (pid, is_gone) = (look.pid, look.presence == Presence::Gone);

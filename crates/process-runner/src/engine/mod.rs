@@ -292,7 +292,7 @@ impl Engine {
     }
 
     fn checkpoint(&mut self, alarmed: bool, host: &mut dyn Host) {
-        if !self.checkpoints.is_in_use() {
+        if !self.checkpoints.is_in_use() || self.observer.tracker.is_racing() {
             return;
         }
         let situation = Situation {

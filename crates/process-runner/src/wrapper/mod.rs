@@ -278,7 +278,7 @@ impl Host for Wrapper<'_> {
 
     fn sampled(&mut self, engine: &mut Engine) {
         // A command that ends within its first milliseconds needs none of this.
-        if !std::mem::replace(&mut self.has_settled, true) {
+        if !engine.observer.tracker.is_racing() && !std::mem::replace(&mut self.has_settled, true) {
             self.signals.start_witness();
             engine.outputs.let_go_of(descriptors::unwanted(&self.reporter.descriptors()));
             engine.outputs.cpu_allowance = CpuAllowance::of_this_process();

@@ -215,7 +215,7 @@ impl Watched {
             match action {
                 Action::Signal(pids, signal) => self.signal(&pids, signal),
                 Action::Looked { is_sample, .. } => {
-                    was_sampled |= is_sample;
+                    was_sampled |= is_sample && !self.is_racing();
                     self.publish_memory(outlet);
                 }
                 Action::Death(death) => {
