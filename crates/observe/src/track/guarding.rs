@@ -83,14 +83,17 @@ impl Tracker {
         self.guarded_headroom().is_some_and(|headroom| guard::is_racing(headroom.room_bytes, rate, delay_ms))
     }
 
+    fn is_stampede(&self) -> bool {
+        let lasts_ms = guard::distraction_ms(self.guarding.delay.millis.max(STAMPEDE_DELAY_MS));
+        self.guarding.stampede_ms.is_some_and(|at_ms| self.now_ms < at_ms.saturating_add(lasts_ms))
+    }
+
     pub(super) fn is_pressed(&self) -> bool {
-        let delay_ms = self.guarding.delay.millis;
-        let (least_rate, delay_ms) = match self.guarding.stampede_ms {
-            Some(at_ms) if self.now_ms < at_ms + guard::distraction_ms(delay_ms.max(STAMPEDE_DELAY_MS)) => {
-                (guard::flat_out_bytes_per_ms(self.surroundings.cores) as f64, delay_ms.max(STAMPEDE_DELAY_MS))
-            }
-            _ => (0.0, delay_ms),
-        };
+        let (mut least_rate, mut delay_ms) = (0.0, self.guarding.delay.millis);
+        if self.is_stampede() {
+            least_rate = guard::flat_out_bytes_per_ms(self.surroundings.cores) as f64;
+            delay_ms = delay_ms.max(STAMPEDE_DELAY_MS);
+        }
         // Once SIGKILL is on its way to the whole tree, what matters is to see how it ends.
         !self.is_killing_tree()
             && self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms.max(least_rate), delay_ms))
@@ -100,6 +103,10 @@ impl Tracker {
     pub(super) fn note_joined(&mut self, count: usize) {
         if count > 0 && self.tree.undescribed() as u64 > 2 * self.surroundings.cores.max(2) {
             self.guarding.stampede_ms = Some(self.now_ms);
+            if self.settings.budget_bytes.is_some() {
+                // A fork's first size bounds what it shares, so that is read before it has grown.
+                self.agenda.add([Chore::Sizes]);
+            }
         }
     }
 
@@ -110,7 +117,8 @@ impl Tracker {
         let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
         let crowded_ms = self.guarded_headroom().map(|room| self.guarding.cgroup.crowded_pause_ms(&room, delay_ms));
         let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { crowded_ms.unwrap_or(0) };
-        let guarded = self.races().map(|(room, climb)| climb.pause_ms(room, cores).max(rest_ms)).min();
+        let parts = if self.is_stampede() { 2 } else { 1 };
+        let guarded = self.races().map(|(room, climb)| climb.pause_ms(room / parts, cores).max(rest_ms)).min();
         let headroom = self.memory.headroom;
         if let Some(held_bytes) = self.memory.held_bytes() {
             self.pace.glanced(now_ms, held_bytes, headroom.map_or(u64::MAX, |headroom| headroom.room_bytes));

@@ -117,7 +117,7 @@ impl Tree {
 
     /// How many running members no sample has read yet.
     pub(super) fn undescribed(&self) -> usize {
-        self.alive().filter(|member| member.is_new && !member.has_counters).count()
+        self.alive().filter(|member| !member.has_counters).count()
     }
 
     /// The running members that have gone longest without being read.
