@@ -38,6 +38,7 @@ pub fn overshoot() {
         let [median, most] = [0.5, 1.0].map(|share| quantile(held.clone(), share));
         println!("{RUNS} runs of 16 {kind} against 100 MiB, by their own count:");
         println!("  {median:.0} MiB (median), {most:.0} MiB (most), below 125 MiB in {below}");
+        assert!(below * 10 >= RUNS * 9, "the guard overshoots too often");
     }
 }
 
@@ -53,13 +54,16 @@ fn held_when_stopped(job: &str) -> f64 {
 pub fn race() {
     if !is_guest() {
         let mut guest = Command::new(repository().join("tests/lab/guest-run"));
-        guest.env("GUEST_TIMEOUT", "7200").args(["--", "sh", "-c", r#"cp -r "$0" /run/bin; LAB_BIN=/run/bin RUNS=$1 "$2" guard-race | grep --line-buffered -e --guard.against"#]);
+        let script = r#"set -o pipefail; cp -r "$0" /run/bin
+            LAB_BIN=/run/bin RUNS=$1 "$2" guard-race | grep --line-buffered -e --guard.against"#;
+        guest.env("GUEST_TIMEOUT", "7200").args(["--", "bash", "-c", script]);
         guest.arg(program("whykilled").with_file_name("")).arg(std::env::var("RUNS").unwrap_or(RUNS.to_string()));
         let status = guest.arg(std::env::current_exe().expect("our own path")).status();
         return assert!(status.expect("guest-run starts").success());
     }
     let runs: usize = std::env::var("RUNS").expect("the count").parse().expect("a number");
     let count = |runs: usize, race: fn(u64) -> bool, allocators: u64| (0..runs).filter(|_| race(allocators)).count();
+    let mut is_good_enough = true;
     for allocators in [1, 8, 16] {
         for (name, wins, spares) in [
             ("run", wrapper_wins as fn(u64) -> bool, wrapper_spares as fn(u64) -> bool),
@@ -70,6 +74,8 @@ pub fn race() {
             println!(
                 "  {name} --guard against {allocators}: won {won} of {runs}, spared {spared} of {steady} steady jobs"
             );
+            is_good_enough &= won * 100 >= runs * 98 && spared == steady;
         }
     }
+    assert!(is_good_enough, "a guard must win 98 races in 100, and spare every steady job");
 }

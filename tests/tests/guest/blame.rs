@@ -132,5 +132,8 @@ fn with_swap_the_guard_waits_until_that_is_full_too_and_a_kill_counts_it() {
         run("--guard").command("$W hold 44 leak 100 20").cause("memory_guard");
         let ran = run("").command("$W hold 200");
         ran.cause("oom_kill").has("/confidence", "confirmed").says("in swap").says("to at least 96Mi");
+        let report = whykilled_diagnosis::Report::from_json(ran.report.to_string().as_bytes()).unwrap();
+        let sizing = serde_json::to_value(whykilled_diagnosis::sizing::recommend(&[report])).unwrap();
+        assert!(sizing["memory"]["limit_bytes"].as_u64().unwrap() >= 90 << 20, "{sizing}");
     }
 }

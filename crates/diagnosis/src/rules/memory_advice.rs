@@ -53,8 +53,9 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> String {
               `whykilled run --report run.json -- COMMAND`, then `whykilled size run.json`."
         }
     };
-    // What was in swap was needed too.
-    let swapped_bytes = case.cgroup().and_then(|cgroup| cgroup.swapped_bytes).unwrap_or(0);
+    // What was in swap was needed too, unless the limit was on a tree that shares its cgroup.
+    let cgroup = case.cgroup().filter(|cgroup| cgroup.exclusive || limit.scope != Scope::Guard);
+    let swapped_bytes = cgroup.and_then(|cgroup| cgroup.swapped_bytes).unwrap_or(0);
     let enough = limit.bytes.map(|bytes| next_limit(bytes.saturating_add(swapped_bytes)));
     let target = enough.map(|bytes| format!(" to at least {}", quantity(bytes))).unwrap_or_default();
     match limit.scope {

@@ -77,6 +77,20 @@ fn free_swap_is_room_except_for_what_zswap_keeps_in_memory() {
 }
 
 #[test]
+fn a_size_follows_the_short_file_and_asks_the_long_one_when_mapped_pages_move() {
+    let pages = |mebibytes: u64| mebibytes * MIB / rustix::param::page_size() as u64;
+    let status = "VmHWM: 61440 kB\nVmRSS: 61440 kB\nRssAnon: 20480 kB\nRssFile: 10240 kB\nRssShmem: 30720 kB\n";
+    let (root, mut reader, _) = container(&[("proc/7/status", status)], None);
+    let mut held_mib = |total: u64, mapped: u64| {
+        std::fs::write(root.path().join("proc/7/statm"), format!("9 {} {} 1 0 1 0\n", pages(total), pages(mapped)))
+            .unwrap();
+        let Reading::Sizes(sizes) = reader.read(&Request::Sizes(vec![7, 8])).reading else { panic!("another reading") };
+        sizes.iter().map(|(_, resident)| resident.held_bytes() / MIB).collect::<Vec<u64>>()
+    };
+    assert_eq!([held_mib(11, 1), held_mib(60, 40), held_mib(75, 40), held_mib(0, 0)], [[10], [50], [65], [50]]);
+}
+
+#[test]
 fn a_directory_on_a_network_mount_is_not_looked_at_even_behind_a_link() {
     let scratch = tempfile::tempdir().unwrap();
     let path = |name: &str| scratch.path().canonicalize().unwrap().join(name);

@@ -18,6 +18,17 @@ struct Load {
     /// How long we wait for a core after each sleep.
     wake_up_ms: u64,
     ignores_sigterm: bool,
+    /// What they do once they have levelled off.
+    then: Then,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Then {
+    Rest,
+    /// They fill the cgroup with cache, as fast as they allocated.
+    WriteFiles,
+    /// The same on a machine whose cache is full already, and so does not grow.
+    WriteFilesOnFullMachine,
 }
 
 struct Container {
@@ -25,6 +36,7 @@ struct Container {
     now_us: u64,
     /// What each process holds, the first one first. `None` once it has ended.
     held: Vec<Option<u64>>,
+    cache_bytes: u64,
     most_bytes: u64,
     /// Each signal, with the room that was left.
     signals: Vec<(i32, u64)>,
@@ -44,11 +56,19 @@ impl Container {
             *bytes =
                 (*bytes + mebibytes_per_second * MIB * micros / 1_000_000 / alive).min(top_bytes / u64::from(workers));
         }
+        if self.load.then != Then::Rest && self.held_bytes() + MIB > top_bytes {
+            let written = mebibytes_per_second * MIB * micros / 1_000_000;
+            self.cache_bytes = (self.cache_bytes + written).min(LIMIT - top_bytes);
+        }
         self.most_bytes = self.most_bytes.max(self.held_bytes());
     }
 
     fn peek(&self) -> Peek {
-        Peek { charged: vec![Some(self.held_bytes())], machine_held_bytes: self.held_bytes(), ..Peek::default() }
+        Peek {
+            charged: vec![Some(self.held_bytes() + self.cache_bytes)],
+            machine_held_bytes: self.held_bytes(),
+            machine_cache_bytes: if self.load.then == Then::WriteFiles { self.cache_bytes } else { 0 },
+        }
     }
 
     fn resident(&self, pid: u32) -> Option<Resident> {
@@ -68,7 +88,11 @@ impl Container {
         let (files, reading) = match request {
             Request::Peek => (1, Reading::Peek(self.peek())),
             Request::Glance { .. } => {
-                let usage = MemoryUsage { held_bytes: self.held_bytes(), ..MemoryUsage::default() };
+                let usage = MemoryUsage {
+                    held_bytes: self.held_bytes(),
+                    cache_bytes: self.cache_bytes,
+                    ..MemoryUsage::default()
+                };
                 (
                     2,
                     Reading::Glance(Glance {
@@ -139,7 +163,8 @@ fn run(settings: Settings, load: Load) -> Container {
         Baseline { version: Some(2), counts_own_kills: true, kills: Some(0), limits: limits(), ..Baseline::default() };
     let mut tracker = Tracker::new(Settings { kill_after_ms: 1000, ..settings }, baseline);
     let held = vec![Some(0); 1 + load.workers as usize];
-    let mut container = Container { load, now_us: 0, held, most_bytes: 0, signals: Vec::new(), deaths: Vec::new() };
+    let mut container =
+        Container { load, now_us: 0, held, cache_bytes: 0, most_bytes: 0, signals: Vec::new(), deaths: Vec::new() };
     container.tell(&mut tracker, Event::Prepare);
     container.tell(&mut tracker, Event::Started { pid: ROOT, sees_output: true });
     let end_ms = load.top_bytes.min(2 * LIMIT) / MIB * 1000 / load.mebibytes_per_second + 3000;
@@ -167,12 +192,13 @@ fn loads(top_bytes: u64) -> impl Strategy<Value = Load> {
             top_bytes,
             wake_up_ms,
             ignores_sigterm,
+            then: Then::Rest,
         },
     )
 }
 
 fn steady_leak(mebibytes_per_second: u64, wake_up_ms: u64, ignores_sigterm: bool) -> Load {
-    Load { workers: 1, mebibytes_per_second, top_bytes: 2 * LIMIT, wake_up_ms, ignores_sigterm }
+    Load { workers: 1, mebibytes_per_second, top_bytes: 2 * LIMIT, wake_up_ms, ignores_sigterm, then: Then::Rest }
 }
 
 proptest! {
@@ -194,6 +220,15 @@ proptest! {
     #[test]
     fn a_job_that_levels_off_at_85_percent_is_left_alone(load in loads(LIMIT / 100 * 85), is_sidecar: bool) {
         prop_assert_eq!(run(guard(if is_sidecar { Source::Watch } else { Source::Run }), load).signals, []);
+    }
+
+    #[test]
+    fn files_that_a_job_writes_after_a_steep_climb_are_not_taken_for_its_memory(
+        load in loads(LIMIT / 100 * 70),
+        wake_up_ms in 0..80u64,
+        then in prop_oneof![Just(Then::WriteFiles), Just(Then::WriteFilesOnFullMachine)],
+    ) {
+        prop_assert_eq!(run(guard(Source::Run), Load { wake_up_ms, then, ..load }).signals, []);
     }
 
     #[test]

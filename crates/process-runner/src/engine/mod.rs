@@ -123,8 +123,10 @@ impl Engine {
         if options.guard || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
             observer.tell_and_read(Event::Prepare);
             // Above `memory.high` the kernel takes our code's pages too, and delays each one that is read back.
-            if is_wrapper && observer.tracker.has_memory_high() {
-                let _ = rustix::mm::mlockall(rustix::mm::MlockAllFlags::CURRENT);
+            let must_lock = is_wrapper && observer.tracker.has_memory_high();
+            if must_lock && rustix::mm::mlockall(rustix::mm::MlockAllFlags::CURRENT).is_err() {
+                let warning = "memory.high may slow whykilled down too, since ulimit -l does not let it lock its pages";
+                checkpoints.warnings.push(warning.to_owned());
             }
         }
         if let Some(obstacle) = observer.tracker.guard_obstacle() {
