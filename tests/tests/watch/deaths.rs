@@ -126,7 +126,8 @@ fn secrets_of_the_watched_process_are_in_no_output() {
     wait_until("both", || scene.read("ready").lines().count() == 2);
     let sidecar = scene.watch(&format!("--pid {} --listen 127.0.0.1:0 --state-dir state", parent.pid()));
     scene.release("go");
-    assert!(sidecar.wait_for("crash")["victim"]["command"].to_string().contains("--password"));
+    let report = sidecar.wait_for("crash");
+    assert!(report["victim"]["command"].to_string().contains("--password"), "{report}");
     let served = sidecar.get("/reports");
     sidecar.stop();
     scene.start("cat state/* >stored").wait();

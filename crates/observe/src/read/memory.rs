@@ -149,6 +149,7 @@ impl MemoryCgroups {
             charged,
             machine_held_bytes: sum(["AnonPages", "Shmem"]),
             machine_cache_bytes: sum(["Active(file)", "Inactive(file)"]),
+            machine_is_full: field(&text, "MemFree") <= field(&text, "MemTotal").map(|total| total / 8),
         }
     }
 

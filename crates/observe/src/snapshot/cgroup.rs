@@ -52,6 +52,8 @@ plain! {
         pub machine_held_bytes: u64,
         /// Its page cache.
         pub machine_cache_bytes: u64,
+        /// Whether it has so little free that new cache may be pushing out old.
+        pub machine_is_full: bool,
     }
 
     /// The limits, and the counters that change rarely.

@@ -86,8 +86,10 @@ impl Tracker {
     pub(super) fn plan_glance(&mut self) {
         self.agenda.glance_cost_us = 0;
         self.guarding.planned_ms = Some(std::mem::replace(&mut self.pace.glance_at_ms, u64::MAX));
-        let may_peek = self.is_pressed() && !self.agenda.is_alarmed && self.memory.can_peek(self.now_ms);
-        self.agenda.add([if may_peek { Chore::Peek } else { Chore::Glance }]);
+        let may_peek = self.is_pressed() && self.memory.can_peek(self.now_ms);
+        self.agenda.add(may_peek.then_some(Chore::Peek));
+        // Only a glance silences an alarm.
+        self.agenda.add((!may_peek || self.agenda.is_alarmed).then_some(Chore::Glance));
         if self.settings.budget_bytes.is_some() && self.stopping.is_none() {
             self.agenda.add([Chore::Newcomers, Chore::Memfds, Chore::Sizes]);
         }
@@ -169,7 +171,7 @@ impl Tracker {
             Chore::Newcomers => {
                 // The sidecar finds processes by itself, in its own time. A rise in memory cannot wait for that.
                 let has_grown = self.memory.held_bytes() > Some(self.pace.sampled_held_bytes + MIB);
-                self.tree.root().filter(|_| !self.is_sidecar() || !is_of_sample || has_grown)?;
+                self.tree.root().filter(|_| !self.is_sidecar() || !is_of_sample || is_demanded || has_grown)?;
                 Request::Newcomers(is_demanded)
             }
             Chore::AllProcesses => {

@@ -84,8 +84,23 @@ impl Tracker {
     }
 
     fn is_stampede(&self) -> bool {
-        let lasts_ms = guard::distraction_ms(self.guarding.delay.millis.max(STAMPEDE_DELAY_MS));
-        self.guarding.stampede_ms.is_some_and(|at_ms| self.now_ms < at_ms.saturating_add(lasts_ms))
+        let is_recent = |at_ms: u64| self.now_ms < at_ms + guard::distraction_ms(STAMPEDE_DELAY_MS);
+        self.guarding.stampede_ms.is_some_and(|at_ms| is_recent(at_ms) || self.is_crowded())
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.guarding.delay.millis >= STAMPEDE_DELAY_MS
+    }
+
+    fn has_many_unread(&self) -> bool {
+        self.tree.undescribed() as u64 > 2 * self.surroundings.cores.max(2)
+    }
+
+    /// A stampede is over once a sample has read those who made it.
+    pub(super) fn note_sampled(&mut self) {
+        if !self.has_many_unread() {
+            self.guarding.stampede_ms = None;
+        }
     }
 
     pub(super) fn is_pressed(&self) -> bool {
@@ -101,7 +116,7 @@ impl Tracker {
 
     /// More new processes than the cores can run may all be about to allocate, before any figure shows it.
     pub(super) fn note_joined(&mut self, count: usize) {
-        if count > 0 && self.tree.undescribed() as u64 > 2 * self.surroundings.cores.max(2) {
+        if count > 0 && self.has_many_unread() {
             self.guarding.stampede_ms = Some(self.now_ms);
             if self.settings.budget_bytes.is_some() {
                 // A fork's first size bounds what it shares, so that is read before it has grown.
@@ -115,7 +130,8 @@ impl Tracker {
         let (cores, delay_ms) = (self.surroundings.cores, self.guarding.delay.millis);
         // A large tree is dear to read, and is not read more than a third of the time.
         let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
-        let crowded_ms = self.guarded_headroom().map(|room| self.guarding.cgroup.crowded_pause_ms(&room, delay_ms));
+        let crowded_ms =
+            self.guarded_headroom().map(|room| self.guarding.cgroup.crowded_pause_ms(&room, cores, delay_ms));
         let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { crowded_ms.unwrap_or(0) };
         let parts = if self.is_stampede() { 2 } else { 1 };
         let guarded = self.races().map(|(room, climb)| climb.pause_ms(room / parts, cores).max(rest_ms)).min();
@@ -132,6 +148,9 @@ impl Tracker {
     /// Acts on a glance, or on a peek, whose figure is not exact.
     pub(super) fn judge_headroom(&mut self, is_exact: bool) {
         let (now_ms, headroom) = (self.now_ms, self.guarded_headroom());
+        if let Some((stopping, headroom)) = self.stopping.as_mut().zip(headroom) {
+            stopping.room_bytes = stopping.room_bytes.max(headroom.room_bytes);
+        }
         let guarding = &mut self.guarding;
         if let Some(planned_ms) = guarding.planned_ms.take() {
             guarding.delay.note(now_ms, now_ms.saturating_sub(planned_ms));
@@ -148,6 +167,9 @@ impl Tracker {
             guarding.is_alerted = false;
             if self.is_pressed() {
                 self.learn_whom_to_stop(&headroom);
+            } else if self.is_crowded() && self.agenda.is_sampling() {
+                // A sample is slow here, and a stampede may have begun since it looked for new processes.
+                self.agenda.add([Chore::Newcomers]);
             }
             return self.actions.extend(has_turn.then_some(Action::PassTurn));
         }

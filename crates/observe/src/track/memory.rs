@@ -152,6 +152,7 @@ impl MemoryWatch {
     }
 
     /// Whether a peek would show what is held rising. Where there is cache or swap to make room, it would not.
+    /// On a full machine it could not tell that from files being written.
     pub fn can_peek(&self, now_ms: u64) -> bool {
         let Some((glance, _)) = self.anchor.as_ref().filter(|(_, at_ms)| now_ms < at_ms + ANCHOR_MS) else {
             return false;
@@ -159,6 +160,7 @@ impl MemoryWatch {
         let mut limited =
             self.levels.iter().zip(&glance.usage).filter_map(|(level, usage)| level.limit_bytes.zip(*usage));
         glance.swap_room_bytes == 0
+            && !glance.peek.machine_is_full
             && self.hidden_limit.is_none()
             && limited.all(|(limit, usage)| usage.cache_bytes < limit / 16)
     }
@@ -172,7 +174,7 @@ impl MemoryWatch {
         for ((usage, before), now) in glance.usage.iter_mut().zip(&glance.peek.charged).zip(&peek.charged) {
             let Some((usage, (before, now))) = usage.as_mut().zip(before.zip(*now)) else { continue };
             let rise = now.saturating_sub(before).saturating_sub(cache_rise);
-            if rise / 2 > held_rise.saturating_add(IN_FLIGHT_BYTES) {
+            if peek.machine_is_full || rise / 2 > held_rise.saturating_add(IN_FLIGHT_BYTES) {
                 return false;
             }
             usage.held_bytes = usage.held_bytes.saturating_add(rise).saturating_sub(before.saturating_sub(now));

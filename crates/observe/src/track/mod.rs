@@ -251,6 +251,7 @@ impl Tracker {
             // Children that exited and were never collected have only just passed to us or to init.
             self.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));
         }
+        self.note_sampled();
         self.keep_budget(self.tree.held_bytes());
         self.plan_next_glance();
         self.keep_deadlines(&sample);

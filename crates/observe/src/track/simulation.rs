@@ -68,6 +68,7 @@ impl Container {
             charged: vec![Some(self.held_bytes() + self.cache_bytes)],
             machine_held_bytes: self.held_bytes(),
             machine_cache_bytes: if self.load.then == Then::WriteFiles { self.cache_bytes } else { 0 },
+            machine_is_full: self.load.then == Then::WriteFilesOnFullMachine,
         }
     }
 

@@ -14,7 +14,7 @@ pub(super) struct Stopping {
     pub stop: Stop,
     /// The descendants that it is aimed at. Empty if it is aimed at the whole tree.
     pub victims: Vec<u32>,
-    /// The room below the limit when they were signalled.
+    /// The most room that there has been below the limit since they were signalled.
     pub room_bytes: u64,
     tree_is_empty: bool,
     gave_up: bool,
