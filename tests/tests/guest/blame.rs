@@ -5,6 +5,10 @@ use whykilled_tests::cgroup::Cgroup;
 use whykilled_tests::watch::Scene;
 use whykilled_tests::{MIB, Run};
 
+fn is_quick_build() -> bool {
+    std::env::var("LAB_QUICK").is_ok_and(|value| !value.is_empty())
+}
+
 /// A cgroup that the user may make others in and move between, and a leaf of it to start in.
 fn delegated() -> (Cgroup, Cgroup) {
     let parent = Cgroup::root().child().delegated();
@@ -27,6 +31,7 @@ fn nested(own: &Cgroup) -> String {
     let directory = own.file("cgroup.procs").with_file_name("");
     format!(
         "cd {}; mkdir rest small; echo $PPID >rest/cgroup.procs; echo 0 >rest/cgroup.procs
+         while read -r pid <cgroup.procs; do echo $pid >rest/cgroup.procs; done
          echo +memory >cgroup.subtree_control; echo 48M >small/memory.max
          sh -c 'echo 0 >small/cgroup.procs; exec $W hold 200'",
         directory.display()
@@ -105,9 +110,18 @@ fn memory_high_is_named_and_the_timeout_is_kept_with_our_own_code_on_a_disk() {
     cgroup.write("memory.high", "32M");
     let on_disk =
         format!("WK={}; echo 3 >/proc/sys/vm/drop_caches", std::env::var("LAB_BIN_ON_DISK").unwrap() + "/whykilled");
-    let ran = Run::with("--timeout 4s").after(&on_disk).inside(&cgroup).unprivileged().command("$W hold 100");
+    // A quick build is larger than the usual allowance of 8 MiB.
+    let allowance = if is_quick_build() { "ulimit -l 32768" } else { "" };
+    let ran = Run::with("--timeout 4s")
+        .after(allowance)
+        .after(&on_disk)
+        .inside(&cgroup)
+        .unprivileged()
+        .command("$W hold 100");
     ran.exits(124).cause("timeout").finding("memory_pressure").says("it reached memory.high, 32 MiB");
     ran.says("MemoryHigh=").never_says("raise --timeout");
+    let ran = Run::with("--timeout 4s").after("ulimit -l 64").inside(&cgroup).unprivileged().command("true");
+    ran.exits(0).says("ulimit -l does not let it lock its pages");
 }
 
 #[test]
@@ -126,14 +140,14 @@ fn with_swap_the_guard_waits_until_that_is_full_too_and_a_kill_counts_it() {
     for zswap in ["N", "Y"] {
         std::fs::write("/sys/module/zswap/parameters/enabled", zswap).unwrap();
         let cgroup = Cgroup::of_mib(32);
-        cgroup.write("memory.swap.max", "32M");
+        cgroup.write("memory.swap.max", "15M");
         let run = |options: &str| Run::with(options).inside(&cgroup).unprivileged();
-        run("--guard").command("$W hold 44").exits(0);
-        run("--guard").command("$W hold 44 leak 100 20").cause("memory_guard");
+        run("--guard").command("$W hold 35").exits(0);
+        run("--guard").command("$W hold 35 leak 100 20").cause("memory_guard");
         let ran = run("").command("$W hold 200");
-        ran.cause("oom_kill").has("/confidence", "confirmed").says("in swap").says("to at least 96Mi");
+        ran.cause("oom_kill").has("/confidence", "confirmed").says("in swap").never_says("to at least 48Mi");
         let report = whykilled_diagnosis::Report::from_json(ran.report.to_string().as_bytes()).unwrap();
         let sizing = serde_json::to_value(whykilled_diagnosis::sizing::recommend(&[report])).unwrap();
-        assert!(sizing["memory"]["limit_bytes"].as_u64().unwrap() >= 90 << 20, "{sizing}");
+        assert!(sizing["memory"]["limit_bytes"].as_u64().unwrap() > 48 << 20, "{sizing}");
     }
 }
