@@ -58,9 +58,12 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
     let children = "(workload hold 20 sleep 3 segv & workload hold 20 sleep 600 & victim=$!; \
                     { workload sleep 3; kill -9 $victim; } & exec workload sleep 600) & \
                     await crash; await external_signal; show_ending";
-    // Only a process that the OOM killer may not touch outlives a group kill.
+    // Only a process that the OOM killer may not touch outlives a group kill. A victim's memory is freed only when
+    // the last reader of its /proc files has let go, and until then the shell could not fork.
     let survivor = "echo -1000 >/proc/$$/oom_score_adj; for each in 1 2; do \
-                    sh -c 'echo 1000 >/proc/$$/oom_score_adj; exec workload grow 500 100'; workload sleep 1; done; \
+                    sh -c 'echo 1000 >/proc/$$/oom_score_adj; exec workload grow 500 100'; \
+                    until read used </sys/fs/cgroup/memory.current && [ $used -lt 30000000 ]; do :; done; \
+                    workload sleep 1; done; \
                     workload sleep 8; show_ending; exit 7";
     let guarded = "workload grow 500 15; echo child=$?; await memory_guard; echo alive; show_ending";
     let as_root =
