@@ -232,6 +232,8 @@ fn is_unseen_spike(case: &Case<'_>, logged_bytes: Option<u64>) -> bool {
     let Some(spike) = case.evidence.memory.largest_rss_bytes else { return false };
     let was_seen = case.evidence.processes.iter().any(|process| weight(process) >= spike / 2);
     let fills_limit = case.limit_bytes().is_some_and(|limit| spike >= limit / 4 * 3);
-    !was_seen
-        && logged_bytes.map_or(fills_limit, |logged| is_substantial(case, spike) && logged.abs_diff(spike) < spike / 10)
+    // It may have died under a limit that was never seen, such as that of a cgroup which the command made.
+    let is_passed_on = case.evidence.exit_code == Some(128 + linux::SIGKILL) && is_substantial(case, spike);
+    let is_logged = |logged: u64| is_substantial(case, spike) && logged.abs_diff(spike) < spike / 10;
+    !was_seen && logged_bytes.map_or(fills_limit || is_passed_on, is_logged)
 }
