@@ -3,7 +3,7 @@
 use crate::as_each;
 use whykilled_tests::cgroup::Cgroup;
 use whykilled_tests::watch::Scene;
-use whykilled_tests::{MIB, Run};
+use whykilled_tests::{MIB, Ran, Run};
 
 fn is_quick_build() -> bool {
     std::env::var("LAB_QUICK").is_ok_and(|value| !value.is_empty())
@@ -53,30 +53,44 @@ fn variation_a_cgroup_that_the_command_made_and_removed_unseen_has_no_limit_clai
     ran.cause("oom_kill").has("/memory/limit_bytes", ()).says("a cgroup below the run's own").never_says("machine");
 }
 
-fn beside_a_likelier_victim(command: &str) {
+/// Runs `command` beside a small neighbour that the kernel kills first. Once `go` is written, it outgrows the limit.
+fn beside_a_likelier_victim(command: &str) -> Ran {
     let (scene, cgroup) = (Scene::default(), Cgroup::of_mib(128));
-    let neighbour = scene.start(&format!("{}; exec choom -n 1000 -- $W hold 30 mark up sleep 600", cgroup.enter()));
+    let neighbour = scene.start(&format!(
+        "rm -f /run/alive; mkfifo -m 666 /run/alive; install -m 666 /dev/null /run/go; {}
+         exec choom -n 1000 -- $W hold 30 mark up await /run/go 1 hold 30 sleep 600 3<>/run/alive",
+        cgroup.enter()
+    ));
     scene.wait_for("up", "\n");
-    // A second victim can follow before the first has freed its memory, so the last of it is taken slowly.
-    let run = Run::with("").after("export HOG='hold 90 leak 10 20'").inside(&cgroup).unprivileged();
-    run.command(command).exits(1).cause("program_error").says("nothing ties it to");
+    // It ends by itself the moment that the neighbour dies. If it were allocating then, it could be killed too.
+    let hog = "exec $W hold 90 sleep 0.5 sh 'exec </run/alive; echo >>/run/go; read line'";
+    let ran = Run::with("").file("hog.sh", hog).inside(&cgroup).unprivileged().command(command);
     assert_eq!(neighbour.wait().code(), None);
+    ran
 }
 
 #[test]
 fn a_small_neighbour_that_the_kernel_prefers_is_not_taken_for_our_hog() {
-    beside_a_likelier_victim("$W ignore-children sh 'exec $W $HOG' exit 1");
+    let ran = beside_a_likelier_victim("$W ignore-children sh '. ./hog.sh' exit 1");
+    ran.exits(1).cause("program_error").says("oom_kill +1), and nothing ties it to");
 }
 
 #[test]
 fn variation_the_same_under_a_shell() {
-    beside_a_likelier_victim("sh -c '$W $HOG; exit 1'");
+    let ran = beside_a_likelier_victim("sh -c 'sh hog.sh; exit 1'");
+    ran.exits(1).cause("program_error").says("oom_kill +1), and nothing ties it to");
+}
+
+#[test]
+fn variation_a_neighbours_death_does_not_account_for_our_own_just_after_it() {
+    let ran = beside_a_likelier_victim("$W ignore-children sh 'exec $W hold 90 sleep 0.5 hold 100' exit 1");
+    ran.exits(1).cause("oom_kill").has("/confidence", "likely").has("/victim/name", "workload");
 }
 
 #[test]
 fn variation_a_memfd_that_fills_the_machine() {
     let ran = Run::with("").unprivileged().command("choom -n 1000 -- $W memfd 2000");
-    ran.dies_of(9).cause("oom_kill").has("/memory/limit_scope", "host");
+    ran.dies_of(9).cause("oom_kill").has("/memory/limit_scope", "host").says("whykilled: workload was killed");
 }
 
 #[test]
@@ -85,7 +99,7 @@ fn a_memfd_fills_the_limit_under_a_parent_that_notices_nothing() {
     // The kill frees the file only later, and a second could take the wrapper, so that is shielded.
     let run = Run::with("").after("echo -1000 >/proc/self/oom_score_adj").inside(&cgroup).unprivileged();
     let ran = run.command("$W ignore-children sh 'exec choom -n 1000 -- $W memfd 300'");
-    ran.exits(0).cause("ok").finding("oom_kill").says("in a memfd of workload");
+    ran.exits(0).cause("ok").finding("oom_kill").says("in a memfd of workload").never_says("files on tmpfs");
 }
 
 #[test]

@@ -15,7 +15,9 @@ use crate::tools::{Phase, Tool};
 const AFTERMATH_MS: u64 = 5000;
 
 /// Programs that often replace themselves with the real one, which the run is then named after.
-const LAUNCHERS: &[&str] = &["env", "sh", "bash", "dash", "nice", "ionice", "nohup", "stdbuf", "taskset", "prlimit"];
+const LAUNCHERS: &[&str] = &[
+    "env", "sh", "bash", "dash", "nice", "ionice", "nohup", "stdbuf", "taskset", "prlimit", "choom", "chrt", "setpriv",
+];
 
 /// A memory limit, and whose it is.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -170,8 +170,13 @@ fn has_likelier_neighbour(case: &Case<'_>, process: &Process) -> bool {
     let Some(cgroup) = case.cgroup().filter(|cgroup| !cgroup.kills_group) else { return false };
     let ours = tree_weight(case);
     let freed = cgroup.held_bytes.zip(cgroup.held_after_bytes).map_or(0, |(held, left)| held.saturating_sub(left));
+    // If ours was not seen to get SIGKILL, the kill after such a neighbour's may have been another's too.
+    let is_rival = |other: &&Neighbour| {
+        let is_recent = |gone: u64| gone.saturating_add(NOTICING_MS) >= process.last_seen_ms;
+        other.gone_ms.is_none_or(|gone| process.signal.is_none() && is_recent(gone))
+    };
     freed.saturating_sub(ours) > ours
-        || cgroup.neighbours.iter().any(|other| other.gone_ms.is_none() && goes_first(case, other, process, ours))
+        || cgroup.neighbours.iter().filter(is_rival).any(|other| goes_first(case, other, process, ours))
 }
 
 fn is_substantial(case: &Case<'_>, bytes: u64) -> bool {
@@ -179,11 +184,13 @@ fn is_substantial(case: &Case<'_>, bytes: u64) -> bool {
     bytes >= entered.chain(case.limit_bytes()).min().map_or(32 * MIB, |limit| (limit / 10).min(256 * MIB))
 }
 
+/// Whether a process that was last seen and found gone at these times can have been killed in this rise.
+fn in_window_of(rise: &CounterRise, last_seen_ms: u64, gone_ms: Option<u64>) -> bool {
+    gone_ms.is_some_and(|gone| rise.after_ms <= gone) && last_seen_ms <= rise.by_ms.saturating_add(DYING_MS)
+}
+
 /// The process of ours that this rise of the counter is best explained by.
 fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&'a Process> {
-    let in_window = |last_seen: u64, gone: Option<u64>| {
-        gone.is_some_and(|gone| rise.after_ms <= gone) && last_seen <= rise.by_ms.saturating_add(DYING_MS)
-    };
     let could_be_killed = |process: &&Process| {
         let status_fits = process.exit_code.is_none() && process.signal.is_none_or(|signal| signal == linux::SIGKILL);
         // The sidecar is not starved along with the container, so it can see a large victim linger for seconds.
@@ -192,7 +199,7 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
             && process.first_seen_ms <= rise.by_ms
             && is_substantial(case, weight(process));
         let last_seen_ms = process.last_seen_ms.saturating_sub(if may_linger { LINGERING_MS } else { 0 });
-        status_fits && in_window(last_seen_ms, process.gone_ms)
+        status_fits && in_window_of(rise, last_seen_ms, process.gone_ms)
     };
     // In a group kill everything dies of SIGKILL, and the kernel chose the largest.
     let process = case.evidence.processes.iter().filter(could_be_killed).max_by_key(|process| {
@@ -204,11 +211,14 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
     }
 
     let neighbours = case.cgroup().map_or(&[][..], |cgroup| &cgroup.neighbours);
-    let near_rise = |gone: u64| in_window(gone.saturating_sub(NOTICING_MS), Some(gone));
-    let likelier_deaths = neighbours.iter().filter(|neighbour| {
-        neighbour.gone_ms.is_some_and(near_rise) && goes_first(case, neighbour, process, weight(process))
-    });
-    if likelier_deaths.count() as u64 >= rise.count && !case.cgroup().is_some_and(|cgroup| cgroup.kills_group) {
+    let is_near = |rise: &CounterRise, gone: u64| in_window_of(rise, gone.saturating_sub(NOTICING_MS), Some(gone));
+    let likelier = neighbours.iter().filter(|neighbour| goes_first(case, neighbour, process, weight(process)));
+    let deaths: Vec<u64> = likelier.filter_map(|other| other.gone_ms).filter(|gone| is_near(rise, *gone)).collect();
+    // A death accounts for one kill. A second victim can follow before the first has freed its memory.
+    let rises = case.evidence.oom_kills.iter().flat_map(|kills| &kills.rises);
+    let kills = rises.filter(|rise| deaths.iter().any(|gone| is_near(rise, *gone))).map(|rise| rise.count);
+    let are_all_accounted_for = deaths.len() as u64 >= kills.fold(0, u64::saturating_add).max(rise.count);
+    if are_all_accounted_for && !case.cgroup().is_some_and(|cgroup| cgroup.kills_group) {
         return None;
     }
     if process.signal.is_none() {
