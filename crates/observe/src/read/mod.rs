@@ -134,7 +134,7 @@ impl Reader {
             }
             Request::Processes(pids) => Reading::Processes(self.look_at(pids, now_ms)),
             Request::Exits => Reading::Exits(self.look_at(&self.processes.just_ended(), now_ms)),
-            Request::Sizes(pids) => Reading::Sizes(self.sizes.look(machine, pids)),
+            Request::Sizes { pids, with_peak } => Reading::Sizes(self.sizes.look(machine, pids, with_peak)),
             Request::Memfds(pids) => Reading::Memfds(self.memfds.look(machine, pids)),
             Request::Shares(pids) => Reading::Shares(processes::shares(machine, pids)),
             Request::Neighbours { known, search_beyond } => {

@@ -30,11 +30,11 @@ impl Sizes {
     }
 
     /// Those that have ended are left out.
-    pub fn look(&mut self, machine: &Machine, pids: &[u32]) -> Vec<(u32, Resident)> {
-        pids.iter().filter_map(|pid| Some((*pid, self.resident(machine, *pid)?))).collect()
+    pub fn look(&mut self, machine: &Machine, pids: &[u32], with_peak: &[u32]) -> Vec<(u32, Resident)> {
+        pids.iter().filter_map(|pid| Some((*pid, self.resident(machine, *pid, with_peak.contains(pid))?))).collect()
     }
 
-    fn resident(&mut self, machine: &Machine, pid: u32) -> Option<Resident> {
+    fn resident(&mut self, machine: &Machine, pid: u32, needs_peak: bool) -> Option<Resident> {
         let may_stay_open = self.known.len() < self.most_open;
         let known = self.known.entry(pid).or_default();
         let was_open = known.statm.is_some();
@@ -47,7 +47,7 @@ impl Sizes {
         let before = known.detailed;
         let drift_bytes = mapped_bytes.abs_diff(before.shared_bytes.saturating_add(before.file_bytes));
         // A process whose main thread has ended shows nothing here.
-        if total_bytes == 0 || drift_bytes > MAPPED_DRIFT_BYTES {
+        if total_bytes == 0 || needs_peak || drift_bytes > MAPPED_DRIFT_BYTES {
             known.detailed = machine.process(pid).resident()?;
             return Some(known.detailed);
         }

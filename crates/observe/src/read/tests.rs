@@ -84,7 +84,8 @@ fn a_size_follows_the_short_file_and_asks_the_long_one_when_mapped_pages_move() 
     let mut held_mib = |total: u64, mapped: u64| {
         std::fs::write(root.path().join("proc/7/statm"), format!("9 {} {} 1 0 1 0\n", pages(total), pages(mapped)))
             .unwrap();
-        let Reading::Sizes(sizes) = reader.read(&Request::Sizes(vec![7, 8])).reading else { panic!("another reading") };
+        let request = Request::Sizes { pids: vec![7, 8], with_peak: Vec::new() };
+        let Reading::Sizes(sizes) = reader.read(&request).reading else { panic!("another reading") };
         sizes.iter().map(|(_, resident)| resident.held_bytes() / MIB).collect::<Vec<u64>>()
     };
     assert_eq!([held_mib(11, 1), held_mib(60, 40), held_mib(75, 40), held_mib(0, 0)], [[10], [50], [65], [50]]);

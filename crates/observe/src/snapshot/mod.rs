@@ -39,8 +39,13 @@ pub enum Request {
     Processes(Vec<u32>),
     /// The processes that have just ended.
     Exits,
-    /// Only the memory of these processes.
-    Sizes(Vec<u32>),
+    /// Only the memory of processes.
+    Sizes {
+        /// Which.
+        pids: Vec<u32>,
+        /// Those of them whose high-water marks must be up to date too.
+        with_peak: Vec<u32>,
+    },
     /// The memfds of these processes.
     Memfds(Vec<u32>),
     /// The memory of these processes with shared pages divided. This takes milliseconds.

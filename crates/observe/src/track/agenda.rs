@@ -178,7 +178,7 @@ impl Tracker {
                 let pids = self.tree.pids();
                 // Under a guard they are read one by one. CPU time that we use must be waited out before we run
                 // again, and with many processes ready to run that wait is many times as long.
-                let batches = pids.rchunks(if self.is_vigilant() { 1 } else { usize::MAX });
+                let batches = pids.rchunks(if self.is_vigilant() { 1 } else { 64 });
                 let chores = &mut self.agenda.sample.as_mut()?.chores;
                 batches.for_each(|batch| chores.push_front(Chore::Processes(batch.to_vec())));
                 return None;
@@ -187,8 +187,8 @@ impl Tracker {
                 pids.retain(|pid| self.tree.contains(*pid));
                 Request::Processes(unless_empty(pids)?)
             }
-            Chore::Sizes => Request::Sizes(alive().collect()),
-            Chore::StalestSizes => Request::Sizes(self.tree.stalest(4)),
+            Chore::Sizes => self.tree.sizes_of(alive().collect()),
+            Chore::StalestSizes => self.tree.sizes_of(self.tree.stalest(4)),
             // Before the start this takes the machine's figure, which spares the first look a search.
             Chore::Memfds if self.tree.root().is_none() => Request::Memfds(Vec::new()),
             Chore::Memfds => {

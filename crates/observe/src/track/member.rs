@@ -38,6 +38,8 @@ pub struct Member {
     pub(super) faults_at_discount: Option<u64>,
     /// Its anonymous memory and its page faults when it was first read.
     pub(super) at_first: (u64, u64),
+    /// For a fork: its parent's high-water mark, as first read after the fork.
+    pub(super) parents_peak_bytes: Option<u64>,
     /// Whether it still runs its parent's program.
     pub(super) is_fork: bool,
     /// Set if it ended close to an OOM kill, so that it is not forgotten.

@@ -32,12 +32,10 @@ impl Sharing {
         member.counters.faults.saturating_sub(member.faults_at_discount.unwrap_or(0)).saturating_mul(self.page_bytes)
     }
 
-    /// A fork shares no more than its parent has ever had, nor more than it started with. That is what it had when
-    /// first read, less the pages that it had faulted in by then. A parent that has not been read may have had anything.
-    fn most_inherited(&self, fork: &Member, members: &Members) -> u64 {
-        let parent = fork.parent.and_then(|pid| members.get(&pid));
-        let known = parent.filter(|parent| parent.is_alive() && parent.resident.peak_bytes > 0);
-        let parents = known.map_or(u64::MAX, |parent| parent.high_water_bytes().max(parent.resident.held_bytes()));
+    /// A fork shares no more than its parent had had by then, nor more than it started with. That is what it had when
+    /// first read, less the pages that it had faulted in. A parent that has not been read may have had anything.
+    fn most_inherited(&self, fork: &Member) -> u64 {
+        let parents = fork.parents_peak_bytes.unwrap_or(u64::MAX);
         let (anonymous_bytes, faults) = fork.at_first;
         let own_bytes = faults.saturating_sub(FEW_FAULTS).saturating_mul(self.page_bytes);
         parents.min(anonymous_bytes.saturating_sub(own_bytes).saturating_add(fork.resident.shared_bytes))
@@ -47,8 +45,10 @@ impl Sharing {
     pub fn estimate(&self, members: &mut Members) -> Vec<u32> {
         let sharers = sharers(members);
         for pid in members.keys().copied().collect::<Vec<u32>>() {
-            let inherited = members.get(&pid).map_or(0, |member| self.most_inherited(member, members));
+            let parents_peak_bytes = members.get(&pid).and_then(|member| parents_peak_bytes(member, members));
             let Some(member) = members.get_mut(&pid).filter(|member| member.is_alive()) else { continue };
+            member.parents_peak_bytes = member.parents_peak_bytes.or(parents_peak_bytes);
+            let inherited = self.most_inherited(member);
             if sharers.binary_search(&pid).is_err() {
                 (member.shared_discount, member.faults_at_discount) = (0, None);
             } else if member.faults_at_discount.is_none() && member.is_fork {
@@ -70,7 +70,7 @@ impl Sharing {
             if member.faults_at_discount.is_some() {
                 return (held, most);
             }
-            let inherited = if member.is_fork { self.most_inherited(member, members) } else { 0 };
+            let inherited = if member.is_fork { self.most_inherited(member) } else { 0 };
             (
                 member.resident.anonymous_bytes.saturating_sub(inherited).saturating_add(member.memfd_bytes).min(held),
                 most,
@@ -114,6 +114,12 @@ impl Sharing {
             member.faults_at_discount = Some(member.counters.faults);
         }
     }
+}
+
+fn parents_peak_bytes(fork: &Member, members: &Members) -> Option<u64> {
+    let parent = members.get(&fork.parent?).filter(|parent| parent.is_alive() && parent.resident.peak_bytes > 0)?;
+    let is_fresh = fork.is_fork && parent.last_seen_ms >= fork.first_seen_ms;
+    is_fresh.then(|| parent.high_water_bytes().max(parent.resident.held_bytes()))
 }
 
 /// Forks that still run their parent's program, those parents, and users of shared memory. Sorted.

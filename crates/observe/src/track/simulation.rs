@@ -111,7 +111,7 @@ impl Container {
                 (2, Reading::Newcomers(alive.map(worker).collect()))
             }
             Request::Processes(pids) => (4 * pids.len(), Reading::Processes(pids.iter().map(look).collect())),
-            Request::Sizes(pids) => {
+            Request::Sizes { pids, .. } => {
                 (pids.len(), Reading::Sizes(pids.iter().filter_map(|pid| Some((*pid, self.resident(*pid)?))).collect()))
             }
             Request::Memfds(_) => (1, Reading::Memfds(None)),

@@ -3,7 +3,7 @@
 use super::Reaped;
 use super::member::Member;
 use super::sharing::Sharing;
-use crate::snapshot::{Newcomer, Presence, ProcessLook, Resident};
+use crate::snapshot::{Newcomer, Presence, ProcessLook, Request, Resident};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use whykilled_diagnosis::evidence::{Holder, NamedProcess, OtherCgroup, Process};
@@ -113,6 +113,14 @@ impl Tree {
     /// The running members and the zombies, sorted.
     pub(super) fn pids(&self) -> Vec<u32> {
         self.members.keys().copied().collect()
+    }
+
+    /// A request for the sizes of these, with the high-water marks that bound what new forks share.
+    pub(super) fn sizes_of(&self, pids: Vec<u32>) -> Request {
+        let new_forks = self.alive().filter(|member| member.is_fork && member.parents_peak_bytes.is_none());
+        let mut with_peak: Vec<u32> = new_forks.filter_map(|fork| fork.parent).collect();
+        with_peak.dedup();
+        Request::Sizes { pids, with_peak }
     }
 
     /// How many running members no sample has read yet.
