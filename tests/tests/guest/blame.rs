@@ -87,17 +87,21 @@ fn variation_a_neighbours_death_does_not_account_for_our_own_just_after_it() {
     ran.exits(1).cause("oom_kill").has("/confidence", "likely").has("/victim/name", "workload");
 }
 
+/// A kill frees a memfd only after the kernel has stopped waiting for it, so a second kill could take the wrapper.
+fn shielded() -> Run {
+    Run::with("").after("echo -1000 >/proc/self/oom_score_adj")
+}
+
 #[test]
 fn variation_a_memfd_that_fills_the_machine() {
-    let ran = Run::with("").unprivileged().command("choom -n 1000 -- $W memfd 2000");
+    let ran = shielded().unprivileged().command("choom -n 1000 -- $W memfd 2000");
     ran.dies_of(9).cause("oom_kill").has("/memory/limit_scope", "host").says("whykilled: workload was killed");
 }
 
 #[test]
 fn a_memfd_fills_the_limit_under_a_parent_that_notices_nothing() {
     let cgroup = Cgroup::of_mib(96);
-    // The kill frees the file only later, and a second could take the wrapper, so that is shielded.
-    let run = Run::with("").after("echo -1000 >/proc/self/oom_score_adj").inside(&cgroup).unprivileged();
+    let run = shielded().inside(&cgroup).unprivileged();
     let ran = run.command("$W ignore-children sh 'exec choom -n 1000 -- $W memfd 300'");
     ran.exits(0).cause("ok").finding("oom_kill").says("in a memfd of workload").never_says("files on tmpfs");
 }

@@ -70,6 +70,11 @@ impl Agenda {
         self.sample.is_some()
     }
 
+    /// Whether something waits for the sample that is under way.
+    pub fn is_demanded(&self) -> bool {
+        self.sample.as_ref().is_some_and(|sample| sample.is_demanded)
+    }
+
     pub fn note_answer(&mut self, cost_us: u64) {
         match (self.awaited.take(), &mut self.sample) {
             (Some(true), Some(sample)) => sample.cost_us += cost_us,
@@ -122,7 +127,7 @@ impl Tracker {
     /// Asks for the next reading, if one is due.
     pub(super) fn advance(&mut self) {
         while self.agenda.awaited.is_none() {
-            let (chore, is_of_sample) = match self.agenda.urgent.pop_front() {
+            let (chore, is_of_sample) = match self.next_urgent_chore() {
                 Some(chore) => (chore, false),
                 None => match self.next_chore_of_sample() {
                     Some(chore) => (chore, true),
@@ -132,11 +137,17 @@ impl Tracker {
             if let Some(request) = self.request_for(chore, is_of_sample) {
                 self.agenda.awaited = Some(is_of_sample);
                 self.actions.push(Action::Read(request));
-                if is_of_sample && self.is_vigilant() {
+                if is_of_sample && (self.is_vigilant() || self.could_cause_kill()) {
                     self.guarding.may_interrupt = true;
                 }
             }
         }
+    }
+
+    fn next_urgent_chore(&mut self) -> Option<Chore> {
+        let is_at_brink = self.is_at_brink();
+        let first = self.agenda.urgent.iter().position(|chore| !is_at_brink || *chore != Chore::Limits)?;
+        self.agenda.urgent.remove(first)
     }
 
     fn next_chore_of_sample(&mut self) -> Option<Chore> {
@@ -147,12 +158,12 @@ impl Tracker {
         }
         let sample = self.agenda.sample.as_ref()?;
         let may_wait = !sample.is_demanded && self.now_ms < sample.started_ms + MOST_HELD_UP_MS;
-        if may_wait && self.is_pressed() && !self.guarding.is_in_doubt {
+        if self.is_at_brink() || (may_wait && self.is_pressed() && !self.guarding.is_in_doubt) {
             return None;
         }
         if std::mem::take(&mut self.guarding.may_interrupt) && self.now_ms >= self.pace.glance_at_ms {
             self.plan_glance();
-            return self.agenda.urgent.pop_front();
+            return self.next_urgent_chore();
         }
         self.agenda.sample.as_mut()?.chores.pop_front()
     }
@@ -161,7 +172,7 @@ impl Tracker {
     fn request_for(&mut self, chore: Chore, is_of_sample: bool) -> Option<Request> {
         let unless_empty = |pids: Vec<u32>| Some(pids).filter(|pids| !pids.is_empty());
         let alive = || self.tree.alive().map(|member| member.pid);
-        let is_demanded = is_of_sample && self.agenda.sample.as_ref().is_some_and(|sample| sample.is_demanded);
+        let is_demanded = is_of_sample && self.agenda.is_demanded();
         Some(match chore {
             Chore::Glance => Request::Glance { with_peek: self.settings.guard },
             Chore::Peek => Request::Peek,
@@ -178,7 +189,8 @@ impl Tracker {
                 let pids = self.tree.pids();
                 // Under a guard they are read one by one. CPU time that we use must be waited out before we run
                 // again, and with many processes ready to run that wait is many times as long.
-                let batches = pids.rchunks(if self.is_vigilant() { 1 } else { 64 });
+                let unguarded = if self.could_cause_kill() { 4 } else { 64 };
+                let batches = pids.rchunks(if self.is_vigilant() { 1 } else { unguarded });
                 let chores = &mut self.agenda.sample.as_mut()?.chores;
                 batches.for_each(|batch| chores.push_front(Chore::Processes(batch.to_vec())));
                 return None;

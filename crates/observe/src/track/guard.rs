@@ -91,8 +91,13 @@ fn widest_margin(headroom: &Headroom) -> f64 {
     (headroom.limit_bytes / 8) as f64
 }
 
+/// The kernel's figures lag by about this much.
+pub(super) fn least_margin(headroom: &Headroom) -> f64 {
+    (headroom.limit_bytes / 50).max(4 * MIB) as f64
+}
+
 pub(super) fn judge(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> Urgency {
-    let (most, base) = (widest_margin(headroom), (headroom.limit_bytes / 50).max(4 * MIB) as f64);
+    let (most, base) = (widest_margin(headroom), least_margin(headroom));
     let room = headroom.room_bytes as f64;
     let until_dead_ms = REACTION_MS + 2.0 * delay_ms as f64;
     if room >= most.min(base + bytes_per_ms * GRACE_MS.max(until_dead_ms)) {

@@ -4,6 +4,7 @@
 //! tracker asks for one reading at a time, so that a guard can put a glance between any two.
 
 mod agenda;
+mod brink;
 mod ceilings;
 mod deaths;
 mod evidence;
@@ -30,6 +31,7 @@ pub use tree::Tree;
 
 use crate::snapshot::{Baseline, Glance, Limits, Reading, Snapshot, Strain, Surroundings};
 use agenda::{Agenda, Chore};
+use brink::Brink;
 use ceilings::Ceilings;
 use deaths::Deaths;
 use figures::Figures;
@@ -56,6 +58,7 @@ pub struct Tracker {
     /// Set once the command has ended: its wait status, unless that was lost, and the time.
     root_ending: Option<(Option<i32>, u64)>,
     memory: MemoryWatch,
+    brink: Brink,
     ceilings: Ceilings,
     neighbours: Neighbours,
     figures: Figures,
@@ -83,6 +86,7 @@ impl Tracker {
             pace: Pace::default(),
             tree: Tree::new(baseline.page_bytes, settings.is_new),
             root_ending: None,
+            brink: Brink::default(),
             ceilings: Ceilings::new(&baseline.limits),
             neighbours: Neighbours::default(),
             figures: Figures::default(),
@@ -226,11 +230,12 @@ impl Tracker {
             self.pace.hurry(now_ms, 0);
         }
         self.figures.note_usage(&self.memory, &self.tree, now_ms);
+        self.note_brink();
         self.judge_headroom(true);
         self.plan_next_glance();
         let is_alarmed = std::mem::take(&mut self.agenda.is_alarmed);
         // At the limit, reading /proc waits for memory too, and the kill may come first. So an alarm does not wait.
-        if (is_alarmed || !self.agenda.is_sampling()) && !self.is_racing() {
+        if (is_alarmed || !self.agenda.is_sampling()) && !self.is_racing() && !self.is_at_brink() {
             self.actions.push(Action::Looked { is_sample: false, is_alarmed });
         }
     }
@@ -252,6 +257,7 @@ impl Tracker {
             self.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));
         }
         self.note_sampled();
+        self.brink.note_sampled(now_ms);
         self.keep_budget(self.tree.held_bytes());
         self.plan_next_glance();
         self.keep_deadlines(&sample);

@@ -8,7 +8,7 @@ use whykilled_diagnosis::units::MIB;
 const LIMIT: u64 = 256 * MIB;
 const ROOT: u32 = 100;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Load {
     workers: u32,
     /// Of all the workers together.
@@ -22,8 +22,9 @@ struct Load {
     then: Then,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Then {
+    #[default]
     Rest,
     /// They fill the cgroup with cache, as fast as they allocated.
     WriteFiles,
@@ -31,6 +32,7 @@ enum Then {
     WriteFilesOnFullMachine,
 }
 
+#[derive(Default)]
 struct Container {
     load: Load,
     now_us: u64,
@@ -41,6 +43,8 @@ struct Container {
     /// Each signal, with the room that was left.
     signals: Vec<(i32, u64)>,
     deaths: Vec<Death>,
+    /// When files were opened with no room left.
+    opened_when_full_ms: Vec<u64>,
 }
 
 impl Container {
@@ -123,6 +127,9 @@ impl Container {
         // We get only our share of two cores.
         let cost_us = 15 * files as u64;
         self.pass(cost_us * u64::from(1 + self.load.workers / 2));
+        if self.held_bytes() + MIB > LIMIT && !matches!(request, Request::Glance { .. }) {
+            self.opened_when_full_ms.push(started_ms);
+        }
         Snapshot { started_ms, ended_ms: self.now_us / 1000, cost_us, reading }
     }
 
@@ -164,8 +171,7 @@ fn run(settings: Settings, load: Load) -> Container {
         Baseline { version: Some(2), counts_own_kills: true, kills: Some(0), limits: limits(), ..Baseline::default() };
     let mut tracker = Tracker::new(Settings { kill_after_ms: 1000, ..settings }, baseline);
     let held = vec![Some(0); 1 + load.workers as usize];
-    let mut container =
-        Container { load, now_us: 0, held, cache_bytes: 0, most_bytes: 0, signals: Vec::new(), deaths: Vec::new() };
+    let mut container = Container { load, held, ..Container::default() };
     container.tell(&mut tracker, Event::Prepare);
     container.tell(&mut tracker, Event::Started { pid: ROOT, sees_output: true });
     let end_ms = load.top_bytes.min(2 * LIMIT) / MIB * 1000 / load.mebibytes_per_second + 3000;
@@ -230,6 +236,13 @@ proptest! {
         then in prop_oneof![Just(Then::WriteFiles), Just(Then::WriteFilesOnFullMachine)],
     ) {
         prop_assert_eq!(run(guard(Source::Run), Load { wake_up_ms, then, ..load }).signals, []);
+    }
+
+    #[test]
+    fn no_file_is_opened_while_a_kill_may_be_under_way_and_a_run_that_stays_full_is_still_sampled(load in loads(LIMIT)) {
+        let opened_ms = run(Settings { source: Source::Run, ..Settings::default() }, load).opened_when_full_ms;
+        let full_ms = LIMIT / MIB * 1000 / load.mebibytes_per_second;
+        prop_assert!((full_ms + 300..full_ms + 1100).contains(&opened_ms[0]), "full at {full_ms}: {opened_ms:?}");
     }
 
     #[test]
