@@ -20,20 +20,20 @@ fn any_version_a_command_that_moved_to_a_sibling_is_killed_by_that_ones_limit() 
     for run in as_each("") {
         let (own, parent) = delegated();
         let sibling = parent.child().memory(64).delegated();
-        let ran = run.inside(&own).script(&format!("{}; exec $W hold 200", sibling.enter()));
+        let ran = run.inside(&own).script(&format!("{}; exec $W sleep 0.5 hold 200", sibling.enter()));
         ran.dies_of(9).cause("oom_kill").has("/confidence", "confirmed").has("/memory/limit_bytes", 64 * MIB);
         ran.says("it had moved to the cgroup /test");
     }
 }
 
-/// Makes a cgroup of 48 MiB below the one that the script is in, and runs a hog there.
+/// Makes a cgroup of 48 MiB below the one that the script is in, and runs a hog there for long enough to be sampled.
 fn nested(own: &Cgroup) -> String {
     let directory = own.file("cgroup.procs").with_file_name("");
     format!(
         "cd {}; mkdir rest small; echo $PPID >rest/cgroup.procs; echo 0 >rest/cgroup.procs
          while read -r pid <cgroup.procs; do echo $pid >rest/cgroup.procs; done
          echo +memory >cgroup.subtree_control; echo 48M >small/memory.max
-         sh -c 'echo 0 >small/cgroup.procs; exec $W hold 200'",
+         sh -c 'echo 0 >small/cgroup.procs; exec $W sleep 0.5 hold 200'",
         directory.display()
     )
 }

@@ -3,17 +3,19 @@
 //! The kernel stops seeing an OOM victim as it begins to exit, a moment before its memory is free. Whatever allocates
 //! in that moment causes a second kill, and opening a file allocates. A glance reads files that are already open.
 
-use super::guard::{self, Climb};
+use super::guard::{self, Climb, Delay};
 use super::{Ownership, Tracker};
 
-/// How long a reading may take, counted from the glance before it.
-const READING_MS: f64 = 5.0;
+/// How long a reading may take on a quiet machine, counted from the glance before it.
+const READING_MS: u64 = 5;
 /// A run that stays at its limit is still sampled this often.
 const MOST_WAIT_MS: u64 = 500;
 
 #[derive(Default)]
 pub(super) struct Brink {
     climb: Climb,
+    /// The longest that a reading has lately taken.
+    pub reading: Delay,
     /// Set while the cgroup may be full before another reading ends: since when we have waited.
     since_ms: Option<u64>,
 }
@@ -35,9 +37,10 @@ impl Tracker {
 
     pub(super) fn note_brink(&mut self) {
         let (now_ms, headroom) = (self.now_ms, self.memory.headroom.filter(|_| self.could_cause_kill()));
+        let ahead_ms = READING_MS.saturating_add(self.brink.reading.millis.saturating_mul(3)) as f64;
         let is_near = headroom.is_some_and(|headroom| {
             self.brink.climb.note(now_ms, headroom.held_bytes);
-            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + self.brink.climb.bytes_per_ms * READING_MS
+            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + self.brink.climb.bytes_per_ms * ahead_ms
         });
         self.brink.since_ms = is_near.then(|| self.brink.since_ms.unwrap_or(now_ms));
     }

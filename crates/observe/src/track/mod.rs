@@ -180,6 +180,7 @@ impl Tracker {
         self.now_ms = ended_ms.max(self.now_ms);
         self.agenda.note_answer(cost_us);
         let now_ms = self.now_ms;
+        self.brink.reading.note(now_ms, ended_ms.saturating_sub(started_ms));
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
             Reading::Peek(peek) if self.memory.absorb_peek(&peek) => {
