@@ -135,6 +135,7 @@ impl Reader {
             Request::Processes(pids) => Reading::Processes(self.look_at(pids, now_ms)),
             Request::Exits => Reading::Exits(self.look_at(&self.processes.just_ended(), now_ms)),
             Request::Sizes { pids, with_peak } => Reading::Sizes(self.sizes.look(machine, pids, with_peak)),
+            Request::OpenSizes(pids) => Reading::OpenSizes(self.sizes.look_at_open(pids)),
             Request::Memfds(pids) => Reading::Memfds(self.memfds.look(machine, pids)),
             Request::Shares(pids) => Reading::Shares(processes::shares(machine, pids)),
             Request::Neighbours { known, search_beyond } => {

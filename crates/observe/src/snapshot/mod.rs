@@ -46,6 +46,8 @@ pub enum Request {
         /// Those of them whose high-water marks must be up to date too.
         with_peak: Vec<u32>,
     },
+    /// The same without opening a file, for those that have been asked for before.
+    OpenSizes(Vec<u32>),
     /// The memfds of these processes.
     Memfds(Vec<u32>),
     /// The memory of these processes with shared pages divided. This takes milliseconds.
@@ -96,6 +98,7 @@ pub enum Reading {
     Processes(Vec<ProcessLook>),
     Exits(Vec<ProcessLook>),
     Sizes(Vec<(u32, Resident)>),
+    OpenSizes(Vec<(u32, Resident)>),
     /// Each process with the bytes in its memfds, or `None` if nothing has changed.
     Memfds(Option<Vec<(u32, u64)>>),
     /// A share is `None` if its process has ended.

@@ -19,7 +19,7 @@ impl Display for Reading {
             Reading::Processes(looks) | Reading::Exits(looks) => {
                 list(out, "processes (pid, state, bytes if changed, status)", looks.iter().map(process))
             }
-            Reading::Sizes(sizes) => {
+            Reading::Sizes(sizes) | Reading::OpenSizes(sizes) => {
                 list(out, "sizes (pid, bytes)", sizes.iter().map(|(pid, resident)| (pid, resident.held_bytes())))
             }
             Reading::Memfds(memfds) => list(out, "memfds (pid, bytes)", memfds.iter().flatten()),

@@ -22,6 +22,8 @@ pub(super) enum Chore {
     Processes(Vec<u32>),
     Sizes,
     StalestSizes,
+    LargeSizes,
+    OpenSizes,
     Memfds,
     Shares,
     Neighbours,
@@ -113,7 +115,7 @@ impl Tracker {
             self.agenda.add([Limits]);
         }
         // The counter rises before SIGKILL is sent, so after this glance no kill of the dead is still to be counted.
-        let chores = [Newcomers, AllProcesses, Memfds, Shares, Glance, Neighbours, KernelLog, Strain];
+        let chores = [Newcomers, AllProcesses, LargeSizes, Memfds, Shares, Glance, Neighbours, KernelLog, Strain];
         self.agenda.sample = Some(Sampling {
             chores: chores.into(),
             started_ms: self.now_ms,
@@ -137,7 +139,7 @@ impl Tracker {
             if let Some(request) = self.request_for(chore, is_of_sample) {
                 self.agenda.awaited = Some(is_of_sample);
                 self.actions.push(Action::Read(request));
-                if is_of_sample && (self.is_vigilant() || self.could_cause_kill()) {
+                if is_of_sample && (self.is_vigilant() || self.shared_headroom().is_some()) {
                     self.guarding.may_interrupt = true;
                 }
             }
@@ -189,7 +191,7 @@ impl Tracker {
                 let pids = self.tree.pids();
                 // Under a guard they are read one by one. CPU time that we use must be waited out before we run
                 // again, and with many processes ready to run that wait is many times as long.
-                let unguarded = if self.could_cause_kill() { 4 } else { 64 };
+                let unguarded = if self.shared_headroom().is_some() { 4 } else { 64 };
                 let batches = pids.rchunks(if self.is_vigilant() { 1 } else { unguarded });
                 let chores = &mut self.agenda.sample.as_mut()?.chores;
                 batches.for_each(|batch| chores.push_front(Chore::Processes(batch.to_vec())));
@@ -201,6 +203,9 @@ impl Tracker {
             }
             Chore::Sizes => self.tree.sizes_of(alive().collect()),
             Chore::StalestSizes => self.tree.sizes_of(self.tree.stalest(4)),
+            Chore::LargeSizes if !self.tree.is_active => return None,
+            Chore::LargeSizes => Request::Sizes { pids: unless_empty(self.large_pids())?, with_peak: Vec::new() },
+            Chore::OpenSizes => Request::OpenSizes(unless_empty(self.large_pids())?),
             // Before the start this takes the machine's figure, which spares the first look a search.
             Chore::Memfds if self.tree.root().is_none() => Request::Memfds(Vec::new()),
             Chore::Memfds => {

@@ -1,10 +1,12 @@
 //! Keeps us from allocating in a cgroup that is full.
 //!
 //! The kernel stops seeing an OOM victim as it begins to exit, a moment before its memory is free. Whatever allocates
-//! in that moment causes a second kill, and opening a file allocates. A glance reads files that are already open.
+//! in that moment causes a second kill, and opening a file allocates. So as the limit comes near, we go by files that
+//! are open already: the cgroup's, and the sizes of the large processes.
 
+use super::agenda::Chore;
 use super::guard::{self, Climb, Delay};
-use super::{Ownership, Tracker};
+use super::{Headroom, Ownership, Tracker};
 
 /// How long a reading may take on a quiet machine, counted from the glance before it.
 const READING_MS: u64 = 5;
@@ -13,40 +15,58 @@ const MOST_WAIT_MS: u64 = 500;
 
 #[derive(Default)]
 pub(super) struct Brink {
-    climb: Climb,
     /// The longest that a reading has lately taken.
     pub reading: Delay,
-    /// Set while the cgroup may be full before another reading ends: since when we have waited.
+    climb: Climb,
+    /// Set while a slow reading might end in a full cgroup: since when we have waited.
     since_ms: Option<u64>,
-}
-
-impl Brink {
-    pub fn note_sampled(&mut self, now_ms: u64) {
-        self.since_ms = self.since_ms.and(Some(now_ms));
-    }
+    /// Whether an ordinary one might too.
+    is_imminent: bool,
+    /// What the cgroup held beyond our processes at the last sample.
+    others_bytes: u64,
 }
 
 impl Tracker {
-    /// Whether what we allocate counts against the nearest limit, and a second kill there could take one more process.
-    pub(super) fn could_cause_kill(&self) -> bool {
-        let is_inside = |is_ancestors: bool| is_ancestors || self.memory.ownership != Ownership::Created;
-        !self.is_sidecar()
-            && !self.memory.kills_group()
-            && self.memory.headroom.is_some_and(|headroom| is_inside(headroom.is_ancestors))
+    /// The nearest limit, if what we allocate counts against it and a second kill could take one more process.
+    pub(super) fn shared_headroom(&self) -> Option<Headroom> {
+        let is_inside = |headroom: &Headroom| headroom.is_ancestors || self.memory.ownership != Ownership::Created;
+        self.memory.headroom.filter(|headroom| is_inside(headroom) && !self.is_sidecar() && !self.memory.kills_group())
     }
 
+    /// The processes whose sizes are kept at hand. A guard reads them all anyway.
+    pub(super) fn large_pids(&self) -> Vec<u32> {
+        let Some(headroom) = self.shared_headroom().filter(|_| !self.is_vigilant()) else { return Vec::new() };
+        let large = self.tree.alive().filter(|member| member.held_bytes() >= headroom.limit_bytes / 32);
+        large.map(|member| member.pid).collect()
+    }
+
+    /// Takes note of a glance.
     pub(super) fn note_brink(&mut self) {
-        let (now_ms, headroom) = (self.now_ms, self.memory.headroom.filter(|_| self.could_cause_kill()));
-        let ahead_ms = READING_MS.saturating_add(self.brink.reading.millis.saturating_mul(3)) as f64;
-        let is_near = headroom.is_some_and(|headroom| {
-            self.brink.climb.note(now_ms, headroom.held_bytes);
-            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + self.brink.climb.bytes_per_ms * ahead_ms
+        let (now_ms, headroom, brink) = (self.now_ms, self.shared_headroom(), &mut self.brink);
+        let Some(headroom) = headroom else { return brink.since_ms = None };
+        brink.climb.note(now_ms, headroom.held_bytes);
+        let [is_imminent, is_near] = [1, 4].map(|readings| {
+            let ahead_ms = READING_MS.saturating_add(brink.reading.millis.saturating_mul(readings));
+            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + brink.climb.bytes_per_ms * ahead_ms as f64
         });
-        self.brink.since_ms = is_near.then(|| self.brink.since_ms.unwrap_or(now_ms));
+        (brink.is_imminent, brink.since_ms) = (is_imminent, is_near.then(|| brink.since_ms.unwrap_or(now_ms)));
+        self.agenda.add((is_near && !is_imminent).then_some(Chore::OpenSizes));
     }
 
-    /// Whether readings that nothing waits for, and checkpoints, are put off.
+    pub(super) fn note_sampled_at_brink(&mut self) {
+        self.brink.since_ms = self.brink.since_ms.and(Some(self.now_ms));
+        self.brink.others_bytes = self.others_bytes();
+    }
+
+    fn others_bytes(&self) -> u64 {
+        self.memory.held_bytes().unwrap_or(0).saturating_sub(self.tree.held_bytes())
+    }
+
+    /// Whether checkpoints and the readings that nothing waits for are put off.
     pub(super) fn is_at_brink(&self) -> bool {
-        !self.agenda.is_demanded() && self.brink.since_ms.is_some_and(|since_ms| self.now_ms < since_ms + MOST_WAIT_MS)
+        let Some((since_ms, headroom)) = self.brink.since_ms.zip(self.memory.headroom) else { return false };
+        // Finding out who takes the memory is worth some risk.
+        let is_explained = self.others_bytes().saturating_sub(self.brink.others_bytes) < headroom.room_bytes / 4;
+        !self.agenda.is_demanded() && self.now_ms < since_ms + MOST_WAIT_MS && (self.brink.is_imminent || is_explained)
     }
 }

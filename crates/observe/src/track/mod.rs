@@ -203,6 +203,10 @@ impl Tracker {
                 self.tree.absorb_sizes(&sizes, started_ms);
                 self.act_on_sizes(cost_us);
             }
+            Reading::OpenSizes(sizes) => {
+                self.tree.absorb_sizes(&sizes, started_ms);
+                self.figures.note_holders(&self.tree, now_ms);
+            }
             Reading::Memfds(memfds) => self.tree.absorb_memfds(memfds),
             Reading::Shares(shares) => self.tree.absorb_shares(&shares, now_ms + cost_us * 20 / 1000),
             Reading::Neighbours(look) => self.neighbours.absorb(look, self.memory.limit_bytes(), now_ms, cost_us),
@@ -258,7 +262,7 @@ impl Tracker {
             self.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));
         }
         self.note_sampled();
-        self.brink.note_sampled(now_ms);
+        self.note_sampled_at_brink();
         self.keep_budget(self.tree.held_bytes());
         self.plan_next_glance();
         self.keep_deadlines(&sample);

@@ -118,6 +118,10 @@ impl Container {
             Request::Sizes { pids, .. } => {
                 (pids.len(), Reading::Sizes(pids.iter().filter_map(|pid| Some((*pid, self.resident(*pid)?))).collect()))
             }
+            Request::OpenSizes(pids) => (
+                pids.len(),
+                Reading::OpenSizes(pids.iter().filter_map(|pid| Some((*pid, self.resident(*pid)?))).collect()),
+            ),
             Request::Memfds(_) => (1, Reading::Memfds(None)),
             Request::Neighbours { .. } => (1, Reading::Neighbours(Default::default())),
             Request::Strain { .. } => (2, Reading::Strain(Strain::default())),
@@ -127,7 +131,7 @@ impl Container {
         // We get only our share of two cores.
         let cost_us = 15 * files as u64;
         self.pass(cost_us * u64::from(1 + self.load.workers / 2));
-        if self.held_bytes() + MIB > LIMIT && !matches!(request, Request::Glance { .. }) {
+        if self.held_bytes() + MIB > LIMIT && !matches!(request, Request::Glance { .. } | Request::OpenSizes(_)) {
             self.opened_when_full_ms.push(started_ms);
         }
         Snapshot { started_ms, ended_ms: self.now_us / 1000, cost_us, reading }
