@@ -50,7 +50,9 @@ impl Tracker {
             (headroom.room_bytes as f64) < guard::least_margin(&headroom) + brink.climb.bytes_per_ms * ahead_ms as f64
         });
         (brink.is_imminent, brink.since_ms) = (is_imminent, is_near.then(|| brink.since_ms.unwrap_or(now_ms)));
-        self.agenda.add((is_near && !is_imminent).then_some(Chore::OpenSizes));
+        // Reading a process holds on to its memory for a moment, which must not delay a victim's exit.
+        let has_room = headroom.room_bytes as f64 > guard::least_margin(&headroom) / 2.0;
+        self.agenda.add((is_near && has_room).then_some(Chore::OpenSizes));
     }
 
     pub(super) fn note_sampled_at_brink(&mut self) {
