@@ -69,12 +69,12 @@ fn finished(report: &Report) -> bool {
 fn need(report: &Report) -> Option<u64> {
     let at_own_limit = ran_out_of_memory(report) && matches!(report.memory.scope(), Some(Scope::Own | Scope::Guard));
     let in_memory = report.memory.peak_bytes.max(report.memory.limit_bytes.filter(|_| at_own_limit))?;
-    Some(in_memory.saturating_add(swapped_bytes(report)))
+    Some(in_memory.saturating_add(swapped_bytes(report, at_own_limit)))
 }
 
-/// What a run had in swap, it needed too. A shared cgroup's figure is not the run's, so there its largest process counts.
-fn swapped_bytes(report: &Report) -> u64 {
-    let own_cgroup = report.evidence.cgroup.as_ref().filter(|cgroup| cgroup.exclusive);
+/// What a run had in swap, it needed too. A shared cgroup's figure counts only where its whole limit does.
+fn swapped_bytes(report: &Report, at_own_limit: bool) -> u64 {
+    let own_cgroup = report.evidence.cgroup.as_ref().filter(|cgroup| cgroup.exclusive || at_own_limit);
     let processes = report.evidence.processes.iter().filter_map(|process| process.swapped_bytes);
     processes.chain(own_cgroup.and_then(|cgroup| cgroup.swapped_bytes)).max().unwrap_or(0)
 }

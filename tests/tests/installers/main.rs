@@ -17,6 +17,7 @@ fn rerun_under_the_advised_limit(run: impl Fn(Run) -> Ran) {
     let sizing: serde_json::Value = serde_json::from_slice(&sizing.stdout).unwrap();
     let limit = sizing["memory"]["limit_bytes"].as_u64().unwrap();
     println!("peak {} MiB, limit {} MiB", first.mib("/memory/peak_bytes"), limit >> 20);
-    assert!(limit * 2 <= first.report["memory"]["peak_bytes"].as_u64().unwrap() * 3);
+    // Node and a provider are large programs, whose own pages need room beside the peak.
+    assert!(limit * 2 <= first.report["evidence"]["memory"]["with_mapped_peak_bytes"].as_u64().unwrap() * 3);
     run(Run::with(&format!("--enforce guard --memory {limit}"))).exits(0).cause("ok");
 }

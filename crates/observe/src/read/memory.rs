@@ -121,7 +121,8 @@ impl MemoryCgroups {
 
     pub fn limits(&mut self, machine: &Machine) -> Limits {
         let levels: Vec<Level> = self.levels.iter_mut().map(|level| level.read(true)).collect();
-        let inherited_bytes = self.own().filter(|_| !self.sees_root()).and_then(CgroupDir::inherited_memory_limit);
+        let sees_all = self.sees_root() && levels.iter().all(|level| level.is_readable);
+        let inherited_bytes = self.own().filter(|_| !sees_all).and_then(CgroupDir::inherited_memory_limit);
         self.is_always_read |= inherited_bytes.is_some();
         self.has_swap = self.has_usage() && machine.memory(["SwapTotal"])[0] > Some(0);
         // Not through the kept file: reading that would silence an alarm that no glance has followed yet.
