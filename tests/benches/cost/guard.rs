@@ -51,20 +51,23 @@ fn held_when_stopped(job: &str) -> f64 {
 }
 
 /// How often `--guard` stops the command before the kernel kills the whole cgroup. This needs the guest.
+/// `RUNS` and `ALLOCATORS` make it shorter.
 pub fn race() {
     if !is_guest() {
         let mut guest = Command::new(repository().join("tests/lab/guest-run"));
         let script = r#"set -o pipefail; cp -r "$0" /run/bin
-            LAB_BIN=/run/bin RUNS=$1 "$2" guard-race | grep --line-buffered -e --guard.against"#;
+            LAB_BIN=/run/bin RUNS=$1 ALLOCATORS=$2 "$3" guard-race | grep --line-buffered -e --guard.against"#;
         guest.env("GUEST_TIMEOUT", "7200").args(["--", "bash", "-c", script]);
         guest.arg(program("whykilled").with_file_name("")).arg(std::env::var("RUNS").unwrap_or(RUNS.to_string()));
+        guest.arg(std::env::var("ALLOCATORS").unwrap_or("1 8 16".to_owned()));
         let status = guest.arg(std::env::current_exe().expect("our own path")).status();
         return assert!(status.expect("guest-run starts").success());
     }
     let runs: usize = std::env::var("RUNS").expect("the count").parse().expect("a number");
     let count = |runs: usize, race: fn(u64) -> bool, allocators: u64| (0..runs).filter(|_| race(allocators)).count();
     let mut is_good_enough = true;
-    for allocators in [1, 8, 16] {
+    for allocators in std::env::var("ALLOCATORS").expect("the counts").split(' ') {
+        let allocators: u64 = allocators.parse().expect("a number");
         for (name, wins, spares) in [
             ("run", wrapper_wins as fn(u64) -> bool, wrapper_spares as fn(u64) -> bool),
             ("watch", sidecar_wins, sidecar_spares),

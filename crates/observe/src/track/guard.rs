@@ -88,7 +88,7 @@ impl Delay {
 
 /// No margin is wider, so that a job which climbs fast to 85% of its limit and stays there is left alone.
 fn widest_margin(headroom: &Headroom) -> f64 {
-    (headroom.limit_bytes / 8) as f64
+    headroom.limit_bytes as f64 * 0.14
 }
 
 /// The kernel's figures lag by about this much.
