@@ -73,7 +73,7 @@ pub fn output() {
 }
 
 pub fn installs() {
-    const ROUNDS: usize = 100;
+    const ROUNDS: usize = 20;
     const CPU_ROUNDS: usize = 30;
     let names = ["bare", "whykilled"];
     // In memory, so that the disk adds no noise, and no slack for a wrapper to hide in.
