@@ -114,9 +114,9 @@ impl Reader {
 
     /// Reads one thing.
     pub fn read(&mut self, request: &Request) -> Snapshot {
-        let (started_ms, cpu_before) = (self.clock.now_ms(), self.clock.cpu_time());
+        let (started_ms, before) = (self.clock.now_ms(), self.clock.usage());
         let reading = self.reading(request, started_ms);
-        let cost_us = self.clock.cpu_time().saturating_sub(cpu_before).as_micros() as u64;
+        let cost_us = self.clock.usage().cost_us_since(before);
         Snapshot { started_ms, ended_ms: self.clock.now_ms(), cost_us, reading }
     }
 

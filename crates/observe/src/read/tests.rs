@@ -1,8 +1,9 @@
 //! The reader on machines that are only files in a folder.
 
 use super::*;
+use crate::clock::ThreadUsage;
 use crate::track::{Action, Event, Input, Settings, Tracker};
-use std::time::Duration;
+
 use whykilled_diagnosis::evidence::{Ending, Evidence, Source};
 use whykilled_diagnosis::text::KnownSecrets;
 use whykilled_diagnosis::units::MIB;
@@ -15,8 +16,8 @@ impl Clock for Stopped {
         0
     }
 
-    fn cpu_time(&self) -> Duration {
-        Duration::ZERO
+    fn usage(&self) -> ThreadUsage {
+        ThreadUsage::default()
     }
 
     fn unix_ms(&self) -> i64 {
