@@ -1,4 +1,4 @@
-//! Puts the functions of a plain run side by side in the static binary.
+//! Puts the functions of a plain run, and then those of the sidecar, side by side in the static binary.
 //!
 //! The kernel maps 64 KiB or more around each page that runs. Scattered among the other commands' code, a few hundred
 //! kibibytes of functions would bring in megabytes. A list that is out of date costs only memory.

@@ -98,19 +98,6 @@ fn the_guard_stops_sixteen_children_of_which_none_is_over_the_limit() {
     ran.cause("memory_guard").says("x workload");
 }
 
-/// Other tests share the cores. The benchmark `guard-overshoot` has them alone, and demands this of 9 runs in 10.
-#[test]
-fn sixteen_children_that_allocate_flat_out_are_stopped_within_a_quarter_of_the_limit() {
-    let forks = "exec $W fork 15 tally 30 counts sleep 60";
-    let programs = "for each in $(seq 16); do $W tally 30 counts sleep 60 & done; wait";
-    for script in [forks, programs] {
-        let stopped_at = |_| Run::with("--enforce guard --memory 100Mi").script(script).file("counts").len();
-        let mut mebibytes: Vec<usize> = (0..15).map(stopped_at).collect();
-        mebibytes.sort_unstable();
-        assert!(mebibytes[7] < 125, "{mebibytes:?}");
-    }
-}
-
 #[test]
 fn the_debug_log_shows_what_was_read_and_which_rule_fired_and_no_argument() {
     let ran = Run::with("--quiet").after("export WHYKILLED_LOG=debug").command("$W sleep 0.1 exit 3 hunter2hunter2");

@@ -321,6 +321,15 @@ impl Evidence {
         self.process(self.pid?)
     }
 
+    /// The cgroup's files on tmpfs, less a memfd, which is counted for its process already.
+    pub(crate) fn tmpfs_files_bytes(&self) -> Option<u64> {
+        let in_memfd = self.processes.iter().filter_map(|process| process.memfd_bytes).max().unwrap_or(0);
+        let rest = self.cgroup.as_ref()?.tmpfs_bytes?.saturating_sub(in_memfd);
+        // A memfd's figure may lag behind, so a smaller rest is files only as far as some mount has grown.
+        let growth = self.mounts.iter().filter(|mount| mount.tmpfs).map(|mount| mount.growth_bytes).max();
+        Some(if rest > in_memfd { rest } else { rest.min(growth.unwrap_or(0)) })
+    }
+
     /// Adds a saved kernel record, with what it shows of the cgroup and of who held the memory.
     pub fn add_kill(&mut self, record: OomRecord) {
         if record.limit_bytes.is_some() && record.limit_cgroup == record.victim_cgroup {

@@ -188,12 +188,8 @@ pub(super) fn holders(report: &Report) -> Vec<(u64, String)> {
             .neighbours
             .iter()
             .map(|other| (other.bytes, format!("{} {} (not this run)", other.name, size(other.bytes))));
-        // A memfd is on tmpfs, and is counted for its process already, by a figure that may lag behind.
-        let in_memfds = evidence.processes.iter().filter_map(|process| process.memfd_bytes).max().unwrap_or(0);
-        let in_files = cgroup.tmpfs_bytes.map(|bytes| bytes.saturating_sub(in_memfds));
-        parts.extend(outside.chain(
-            in_files.filter(|bytes| *bytes > in_memfds).map(|bytes| (bytes, format!("files on tmpfs {}", size(bytes)))),
-        ));
+        let in_files = evidence.tmpfs_files_bytes().filter(|bytes| *bytes > 0);
+        parts.extend(outside.chain(in_files.map(|bytes| (bytes, format!("files on tmpfs {}", size(bytes))))));
     }
     parts.sort_by_key(|(bytes, _)| std::cmp::Reverse(*bytes));
     let largest = parts.first().map_or(0, |(bytes, _)| *bytes);

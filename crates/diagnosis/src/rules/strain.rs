@@ -115,9 +115,10 @@ fn above_memory_high(case: &Case<'_>, waited: Option<f64>) -> Option<Verdict> {
 pub(super) fn tmpfs_in_memory(case: &Case<'_>) -> Option<Verdict> {
     let limit = case.limit.filter(|limit| limit.scope != Scope::Guard)?.bytes?;
     let bytes = case.cgroup()?.tmpfs_bytes.filter(|bytes| *bytes >= (limit / 5).max(4 * MIB))?;
-    let writer = case.evidence.processes.iter().filter(|process| process.memfd_bytes >= Some(bytes / 2));
-    if let Some(writer) = writer.max_by_key(|process| process.memfd_bytes) {
-        let summary = format!("{} of the {} limit was in a memfd of {}", size(bytes), size(limit), writer.name);
+    let in_memfd = bytes.saturating_sub(case.evidence.tmpfs_files_bytes()?);
+    let writer = case.evidence.processes.iter().max_by_key(|process| process.memfd_bytes);
+    if let Some(writer) = writer.filter(|_| in_memfd >= bytes / 2) {
+        let summary = format!("{} of the {} limit was in a memfd of {}", size(in_memfd), size(limit), writer.name);
         let advice =
             "A memfd is a file that lives in memory, and shows in no process's RSS. Allow for it in the limit.";
         return Some(Verdict::new(Cause::TMPFS_IN_MEMORY, Confidence::Confirmed, summary).advise(advice));

@@ -127,6 +127,19 @@ fn a_kill_in_a_shared_cgroup_is_not_confirmed_if_more_was_freed_than_the_run_cou
 }
 
 #[test]
+fn files_beside_a_memfd_are_told_from_a_figure_that_lags() {
+    let files_bytes = |memfd_bytes: u64, growth_bytes: u64| {
+        let evidence = json!({
+            "cgroup": {"tmpfs_bytes": 100},
+            "processes": [{"memfd_bytes": memfd_bytes}],
+            "mounts": [{"tmpfs": true, "growth_bytes": growth_bytes}],
+        });
+        serde_json::from_value::<Evidence>(evidence).unwrap().tmpfs_files_bytes().unwrap()
+    };
+    assert_eq!([files_bytes(60, 0), files_bytes(60, 40), files_bytes(10, 0), files_bytes(120, 40)], [0, 40, 90, 0]);
+}
+
+#[test]
 fn a_limit_leaves_room_for_the_mapped_files_in_use() {
     let sized = |with_mapped: Option<u64>| {
         let memory =

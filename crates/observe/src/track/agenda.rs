@@ -53,6 +53,8 @@ pub(super) struct Agenda {
     sample: Option<Sampling>,
     /// Set while an answer is awaited: whether it is part of the sample.
     awaited: Option<bool>,
+    /// Whether a glance may come before the next chore of a sample. They take turns, so that both get done.
+    may_interrupt: bool,
     /// The cost of the urgent chores since the last glance began.
     pub glance_cost_us: u64,
     pub is_alarmed: bool,
@@ -140,7 +142,7 @@ impl Tracker {
                 self.agenda.awaited = Some(is_of_sample);
                 self.actions.push(Action::Read(request));
                 if is_of_sample && (self.is_vigilant() || self.shared_headroom().is_some()) {
-                    self.guarding.may_interrupt = true;
+                    self.agenda.may_interrupt = true;
                 }
             }
         }
@@ -158,12 +160,12 @@ impl Tracker {
         if !self.agenda.is_sampling() && is_followed && self.now_ms >= self.pace.sample_at_ms {
             self.plan_sample(false);
         }
-        let sample = self.agenda.sample.as_ref()?;
-        let may_wait = !sample.is_demanded && self.now_ms < sample.started_ms + MOST_HELD_UP_MS;
-        if self.is_at_brink() || (may_wait && self.is_pressed() && !self.guarding.is_in_doubt) {
+        let may_wait = self.now_ms < self.agenda.sample.as_ref()?.started_ms + MOST_HELD_UP_MS;
+        let waits_for_guard = may_wait && !self.agenda.is_demanded() && !self.guarding.is_in_doubt && self.is_pressed();
+        if waits_for_guard || self.is_at_brink() {
             return None;
         }
-        if std::mem::take(&mut self.guarding.may_interrupt) && self.now_ms >= self.pace.glance_at_ms {
+        if std::mem::take(&mut self.agenda.may_interrupt) && self.now_ms >= self.pace.glance_at_ms {
             self.plan_glance();
             return self.next_urgent_chore();
         }
@@ -203,9 +205,11 @@ impl Tracker {
             }
             Chore::Sizes => self.tree.sizes_of(alive().collect()),
             Chore::StalestSizes => self.tree.sizes_of(self.tree.stalest(4)),
-            Chore::LargeSizes if !self.tree.is_active => return None,
-            Chore::LargeSizes => Request::Sizes { pids: unless_empty(self.large_pids())?, with_peak: Vec::new() },
-            Chore::OpenSizes => Request::OpenSizes(unless_empty(self.large_pids())?),
+            Chore::LargeSizes => {
+                let unopened = self.large_members().filter(|member| !member.has_open_size).map(|member| member.pid);
+                Request::Sizes { pids: unless_empty(unopened.collect())?, with_peak: Vec::new() }
+            }
+            Chore::OpenSizes => Request::OpenSizes(unless_empty(self.large_members().map(|each| each.pid).collect())?),
             // Before the start this takes the machine's figure, which spares the first look a search.
             Chore::Memfds if self.tree.root().is_none() => Request::Memfds(Vec::new()),
             Chore::Memfds => {

@@ -5,8 +5,8 @@
 //! are open already: the cgroup's, and the sizes of the large processes.
 
 use super::agenda::Chore;
-use super::guard::{self, Climb, Delay};
-use super::{Headroom, Ownership, Tracker};
+use super::guard::{self, Delay};
+use super::{Headroom, Member, Ownership, Tracker};
 
 /// How long a reading may take on a quiet machine, counted from the glance before it.
 const READING_MS: u64 = 5;
@@ -17,7 +17,6 @@ const MOST_WAIT_MS: u64 = 500;
 pub(super) struct Brink {
     /// The longest that a reading has lately taken.
     pub reading: Delay,
-    climb: Climb,
     /// Set while a slow reading might end in a full cgroup: since when we have waited.
     since_ms: Option<u64>,
     /// Whether an ordinary one might too.
@@ -34,20 +33,18 @@ impl Tracker {
     }
 
     /// The processes whose sizes are kept at hand. A guard reads them all anyway.
-    pub(super) fn large_pids(&self) -> Vec<u32> {
-        let Some(headroom) = self.shared_headroom().filter(|_| !self.is_vigilant()) else { return Vec::new() };
-        let large = self.tree.alive().filter(|member| member.held_bytes() >= headroom.limit_bytes / 32);
-        large.map(|member| member.pid).collect()
+    pub(super) fn large_members(&self) -> impl Iterator<Item = &Member> {
+        let least_bytes = self.shared_headroom().filter(|_| !self.is_vigilant()).map(|room| room.limit_bytes / 32);
+        self.tree.alive().filter(move |member| least_bytes.is_some_and(|least| member.held_bytes() >= least))
     }
 
     /// Takes note of a glance.
     pub(super) fn note_brink(&mut self) {
         let (now_ms, headroom, brink) = (self.now_ms, self.shared_headroom(), &mut self.brink);
         let Some(headroom) = headroom else { return brink.since_ms = None };
-        brink.climb.note(now_ms, headroom.held_bytes);
         let [is_imminent, is_near] = [1, 4].map(|readings| {
             let ahead_ms = READING_MS.saturating_add(brink.reading.millis.saturating_mul(readings));
-            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + brink.climb.bytes_per_ms * ahead_ms as f64
+            (headroom.room_bytes as f64) < guard::least_margin(&headroom) + self.climb.bytes_per_ms * ahead_ms as f64
         });
         (brink.is_imminent, brink.since_ms) = (is_imminent, is_near.then(|| brink.since_ms.unwrap_or(now_ms)));
         // Reading a process holds on to its memory for a moment, which must not delay a victim's exit.

@@ -62,12 +62,12 @@ impl Climb {
     }
 
     /// On crowded cores each look is paid for with a wait, and a wait that begins just short of the margin loses
-    /// the race. So there a pause takes us half of the way to the widest margin.
+    /// the race. So there a pause ends just inside the widest margin.
     pub fn crowded_pause_ms(&self, headroom: &Headroom, cores: u64, delay_ms: u64) -> u64 {
-        let to_go = headroom.room_bytes as f64 - widest_margin(headroom);
+        let to_go = headroom.room_bytes as f64 - widest_margin(headroom) * 0.9;
         // Processes that are still starting have not shown their rate yet.
         let bytes_per_ms = self.bytes_per_ms.max(flat_out_bytes_per_ms(cores) as f64 / 4.0);
-        ((to_go / bytes_per_ms / 2.0) as u64).min(delay_ms)
+        ((to_go / bytes_per_ms) as u64).min(delay_ms)
     }
 }
 

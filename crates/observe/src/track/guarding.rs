@@ -19,11 +19,8 @@ const STAMPEDE_DELAY_MS: u64 = 12;
 
 #[derive(Default)]
 pub(super) struct Guarding {
-    /// Whether a glance may come before the next chore of a sample. They take turns, so that both get done.
-    pub may_interrupt: bool,
     /// When the glance that is under way was to be made.
     pub planned_ms: Option<u64>,
-    cgroup: Climb,
     tree: Climb,
     delay: Delay,
     /// Set while the tree may be well over `--memory`, which only a sample can tell.
@@ -74,12 +71,12 @@ impl Tracker {
         let in_budget = |budget: u64| budget.saturating_sub(self.tree.held_bytes()).saturating_add(OVERSHOOT_BYTES);
         let budget = self.settings.budget_bytes.filter(|_| self.stopping.is_none());
         let budget = budget.map(|budget| (in_budget(budget), &self.guarding.tree));
-        self.guarded_headroom().map(|headroom| (headroom.room_bytes, &self.guarding.cgroup)).into_iter().chain(budget)
+        self.guarded_headroom().map(|headroom| (headroom.room_bytes, &self.climb)).into_iter().chain(budget)
     }
 
     /// Whether the limit is so close that nothing slow may be done.
     pub fn is_racing(&self) -> bool {
-        let (rate, delay_ms) = (self.guarding.cgroup.bytes_per_ms, self.guarding.delay.millis);
+        let (rate, delay_ms) = (self.climb.bytes_per_ms, self.guarding.delay.millis);
         self.guarded_headroom().is_some_and(|headroom| guard::is_racing(headroom.room_bytes, rate, delay_ms))
     }
 
@@ -130,8 +127,7 @@ impl Tracker {
         let (cores, delay_ms) = (self.surroundings.cores, self.guarding.delay.millis);
         // A large tree is dear to read, and is not read more than a third of the time.
         let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
-        let crowded_ms =
-            self.guarded_headroom().map(|room| self.guarding.cgroup.crowded_pause_ms(&room, cores, delay_ms));
+        let crowded_ms = self.guarded_headroom().map(|room| self.climb.crowded_pause_ms(&room, cores, delay_ms));
         let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { crowded_ms.unwrap_or(0) };
         let parts = if self.is_stampede() { 2 } else { 1 };
         let guarded = self.races().map(|(room, climb)| climb.pause_ms(room / parts, cores).max(rest_ms)).min();
@@ -156,8 +152,7 @@ impl Tracker {
             guarding.delay.note(now_ms, now_ms.saturating_sub(planned_ms));
         }
         let Some(headroom) = headroom else { return };
-        guarding.cgroup.note(now_ms, headroom.held_bytes);
-        let (bytes_per_ms, delay_ms) = (guarding.cgroup.bytes_per_ms, guarding.delay.millis);
+        let (bytes_per_ms, delay_ms) = (self.climb.bytes_per_ms, guarding.delay.millis);
         let urgency = guard::judge(&headroom, bytes_per_ms, delay_ms);
         if urgency != Urgency::None && !is_exact && guard::has_time_to_confirm(&headroom, bytes_per_ms, delay_ms) {
             return self.agenda.add([Chore::Glance]);
@@ -181,7 +176,7 @@ impl Tracker {
         }
         if self.may_stop_more(&headroom) && now_ms >= self.guarding.search_at_ms {
             tracing::debug!(target: "whykilled::track", ?urgency, ?headroom,
-                bytes_per_ms = self.guarding.cgroup.bytes_per_ms, delay_ms = self.guarding.delay.millis, "the limit is near");
+                bytes_per_ms = self.climb.bytes_per_ms, delay_ms = self.guarding.delay.millis, "the limit is near");
             self.guarding.alert = Some((urgency, headroom));
             // Reading every process could lose the race, so the first attempt goes by what is known.
             let is_first = !std::mem::replace(&mut self.guarding.is_alerted, true);
@@ -288,7 +283,7 @@ impl Tracker {
             chosen.iter().map(|child| child.held_bytes()).sum::<u64>() >= guard::least_worth_stopping(headroom)
         };
         let rate = |child: &Member| child.growth_bytes_per_ms(self.now_ms) as f64;
-        let (cgroup_rate, room) = (self.guarding.cgroup.bytes_per_ms, headroom.room_bytes as f64);
+        let (cgroup_rate, room) = (self.climb.bytes_per_ms, headroom.room_bytes as f64);
         if cgroup_rate * LEAST_GRACE_MS > room {
             // One that waits for a core grows little, and will make up for that once the others are gone.
             let fastest = children().map(rate).fold(0.0, f64::max);

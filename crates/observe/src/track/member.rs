@@ -1,6 +1,7 @@
 //! What is known about one process of the tree.
 
 use crate::snapshot::{Counters, Description, Identity, Presence, ProcessLook, Resident};
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use whykilled_diagnosis::evidence::{OtherCgroup, Process, Rlimits};
@@ -8,6 +9,9 @@ use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
 
 /// Growth is measured over one to two of these.
 const GROWTH_MS: u64 = 250;
+
+/// Boxed, since pids come in order and that leaves half of each node of the map empty.
+pub(super) type Members = BTreeMap<u32, Box<Member>>;
 
 /// One process that is or was in the tree.
 #[derive(Default)]
@@ -50,6 +54,8 @@ pub struct Member {
     unconfirmed_memfd_bytes: u64,
     pub(super) last_seen_ms: u64,
     pub(super) has_counters: bool,
+    /// Whether the reader has opened the file that tells its size.
+    pub(super) has_open_size: bool,
     rlimits: Rlimits,
     oom_score_adj: Option<i32>,
     other_cgroup: Option<usize>,

@@ -35,6 +35,7 @@ use brink::Brink;
 use ceilings::Ceilings;
 use deaths::Deaths;
 use figures::Figures;
+use guard::Climb;
 use guarding::Guarding;
 use memory::MemoryWatch;
 use neighbours::Neighbours;
@@ -58,6 +59,8 @@ pub struct Tracker {
     /// Set once the command has ended: its wait status, unless that was lost, and the time.
     root_ending: Option<(Option<i32>, u64)>,
     memory: MemoryWatch,
+    /// How fast the cgroup with the nearest limit fills.
+    climb: Climb,
     brink: Brink,
     ceilings: Ceilings,
     neighbours: Neighbours,
@@ -86,6 +89,7 @@ impl Tracker {
             pace: Pace::default(),
             tree: Tree::new(baseline.page_bytes, settings.is_new),
             root_ending: None,
+            climb: Climb::default(),
             brink: Brink::default(),
             ceilings: Ceilings::new(&baseline.limits),
             neighbours: Neighbours::default(),
@@ -184,6 +188,7 @@ impl Tracker {
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
             Reading::Peek(peek) if self.memory.absorb_peek(&peek) => {
+                self.note_climb();
                 self.judge_headroom(false);
                 self.plan_next_glance();
             }
@@ -235,6 +240,7 @@ impl Tracker {
             self.pace.hurry(now_ms, 0);
         }
         self.figures.note_usage(&self.memory, &self.tree, now_ms);
+        self.note_climb();
         self.note_brink();
         self.judge_headroom(true);
         self.plan_next_glance();
@@ -242,6 +248,12 @@ impl Tracker {
         // At the limit, reading /proc waits for memory too, and the kill may come first. So an alarm does not wait.
         if (is_alarmed || !self.agenda.is_sampling()) && !self.is_racing() && !self.is_at_brink() {
             self.actions.push(Action::Looked { is_sample: false, is_alarmed });
+        }
+    }
+
+    fn note_climb(&mut self) {
+        if let Some(headroom) = self.memory.headroom {
+            self.climb.note(self.now_ms, headroom.held_bytes);
         }
     }
 

@@ -3,16 +3,13 @@
 //! The exact figure (PSS) walks page tables and takes milliseconds, so it is read only for processes
 //! that can be sharing, and only as often as a small share of our time allows.
 
-use super::member::Member;
-use std::collections::BTreeMap;
+use super::member::{Member, Members};
 use whykilled_diagnosis::units::MIB;
 
 /// Sharing less than this is not worth measuring.
 const LEAST_BYTES: u64 = MIB / 2;
 /// A child that has run this little since its fork owns almost nothing yet.
 const FEW_FAULTS: u64 = 100;
-
-type Members = BTreeMap<u32, Member>;
 
 #[derive(Default)]
 pub(super) struct Sharing {
@@ -76,7 +73,7 @@ impl Sharing {
                 most,
             )
         };
-        let each = members.values().filter(|member| member.is_alive()).map(bounds);
+        let each = members.values().filter(|member| member.is_alive()).map(|member| bounds(member));
         each.fold((0, 0), |(least, most), (low, high)| (least + low, most + high))
     }
 
@@ -96,7 +93,7 @@ impl Sharing {
     /// Takes a measurement. The next one waits until `next_ms`.
     pub fn absorb(&mut self, members: &mut Members, shares: &[(u32, Option<u64>)], next_ms: u64) {
         self.next_ms = next_ms;
-        let before: u64 = shares.iter().filter_map(|(pid, _)| members.get(pid)).map(Member::held_bytes).sum();
+        let before: u64 = shares.iter().filter_map(|(pid, _)| members.get(pid)).map(|each| each.held_bytes()).sum();
         // If one ended meanwhile, those read after it have inherited its share, and the sum is too high.
         let one_ended = shares.iter().any(|(_, share)| share.is_none());
         if one_ended && shares.iter().filter_map(|(_, share)| *share).sum::<u64>() > before {
@@ -104,7 +101,7 @@ impl Sharing {
         }
         for (pid, share) in shares {
             let has_parent =
-                members.get(pid).and_then(|member| members.get(&member.parent?)).is_some_and(Member::is_alive);
+                members.get(pid).and_then(|member| members.get(&member.parent?)).is_some_and(|each| each.is_alive());
             let Some((member, share)) = members.get_mut(pid).zip(*share) else { continue };
             let held = member.resident.held_bytes();
             // Between vfork and exec a child borrows its parent's memory, and both report all of it as their own.
@@ -128,7 +125,7 @@ fn sharers(members: &Members) -> Vec<u32> {
     let forks = alive().filter(|member| member.is_fork && member.resident.held_bytes() >= LEAST_BYTES);
     let mut sharers: Vec<u32> = forks.flat_map(|fork| [Some(fork.pid), fork.parent]).flatten().collect();
     sharers.extend(alive().filter(|member| member.resident.shared_bytes >= LEAST_BYTES).map(|member| member.pid));
-    sharers.retain(|pid| members.get(pid).is_some_and(Member::is_alive));
+    sharers.retain(|pid| members.get(pid).is_some_and(|each| each.is_alive()));
     sharers.sort_unstable();
     sharers.dedup();
     if sharers.len() < 2 { Vec::new() } else { sharers }

@@ -266,6 +266,13 @@ fn a_slow_leak_gets_sigterm_first_and_sigkill_only_if_it_goes_on() {
 }
 
 #[test]
+fn more_allocators_than_cores_are_halted_before_they_are_killed() {
+    let signals = |workers| run(guard(Source::Run), Load { workers, ..steady_leak(2000, 0, true) }).signals;
+    assert_eq!(signals(2)[0].0, libc::SIGKILL);
+    assert!(matches!(signals(3)[..], [(libc::SIGSTOP, _), (libc::SIGKILL, _), ..]));
+}
+
+#[test]
 fn the_later_we_get_a_core_the_more_room_the_guard_leaves() {
     let room_mib = |wake_up_ms| run(guard(Source::Run), steady_leak(200, wake_up_ms, true)).signals[0].1;
     assert!(room_mib(40) > room_mib(0) + 5, "{} and {}", room_mib(40), room_mib(0));

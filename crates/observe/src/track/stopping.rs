@@ -2,6 +2,7 @@
 
 use super::agenda::{Chore, Sampling};
 use super::{Action, Member, Tracker};
+use std::cmp::Reverse;
 use whykilled_diagnosis::evidence::{Stop, StopReason};
 
 /// How often a tree that is being stopped is searched for survivors.
@@ -129,10 +130,25 @@ impl Tracker {
             _ => self.settings.kill_after_ms,
         };
         (stopping.stop.signal, stopping.deadline_ms) = (signal, self.now_ms.saturating_add(wait_ms));
+        if self.is_killing_tree() && self.is_vigilant() {
+            self.halt_descendants();
+        }
         self.signal(signal);
         if signal != libc::SIGKILL {
             // A stopped process acts on SIGTERM only once it runs.
             self.signal(libc::SIGCONT);
+        }
+    }
+
+    /// A signal to a process that sleeps, as the command mostly does, wakes it and costs us the core. With many ready
+    /// to run, they would fill the room before we had it back. So they are halted first, which their parents ignore.
+    fn halt_descendants(&mut self) {
+        let root = self.tree.root().map(|root| root.pid);
+        let mut descendants: Vec<&Member> = self.tree.alive().filter(|member| Some(member.pid) != root).collect();
+        if descendants.len() as u64 > self.surroundings.cores {
+            // The large ones are the likeliest to be awake.
+            descendants.sort_by_key(|member| Reverse(member.held_bytes()));
+            self.actions.push(Action::Signal(descendants.iter().map(|member| member.pid).collect(), libc::SIGSTOP));
         }
     }
 

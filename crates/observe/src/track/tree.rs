@@ -1,7 +1,7 @@
 //! The set of processes that are watched together, and the ones among their dead that are worth remembering.
 
 use super::Reaped;
-use super::member::Member;
+use super::member::{Member, Members};
 use super::sharing::Sharing;
 use crate::snapshot::{Newcomer, Presence, ProcessLook, Request, Resident};
 use std::cmp::Reverse;
@@ -18,7 +18,7 @@ const ZOMBIE_MS: u64 = 1000;
 #[derive(Default)]
 pub struct Tree {
     /// Those that are running, and zombies.
-    members: BTreeMap<u32, Member>,
+    members: Members,
     /// Oldest first.
     dead: Vec<Member>,
     root: Option<u32>,
@@ -52,7 +52,7 @@ impl Tree {
 
     pub(super) fn add(&mut self, pid: u32, now_ms: u64) -> &mut Member {
         self.has_come_or_gone |= !self.contains(pid);
-        self.members.entry(pid).or_insert_with(|| Member::new(pid, now_ms, self.finds_new))
+        self.members.entry(pid).or_insert_with(|| Box::new(Member::new(pid, now_ms, self.finds_new)))
     }
 
     /// Adds those that belong to the tree, and returns them.
@@ -87,12 +87,12 @@ impl Tree {
 
     /// The process with this pid, if it is a member or among the dead that are remembered.
     pub fn member(&self, pid: u32) -> Option<&Member> {
-        self.members.get(&pid).or_else(|| self.dead.iter().rfind(|member| member.pid == pid))
+        self.members.get(&pid).map(Box::as_ref).or_else(|| self.dead.iter().rfind(|member| member.pid == pid))
     }
 
     /// The members that are running.
     pub fn alive(&self) -> impl Iterator<Item = &Member> {
-        self.members.values().filter(|member| member.is_alive())
+        self.members.values().map(Box::as_ref).filter(|member| member.is_alive())
     }
 
     /// The member that holds the most memory.
@@ -153,7 +153,10 @@ impl Tree {
 
     pub(super) fn absorb_sizes(&mut self, sizes: &[(u32, Resident)], at_ms: u64) {
         for (pid, resident) in sizes {
-            self.update(*pid, |member| member.absorb_size(*resident, at_ms));
+            self.update(*pid, |member| {
+                member.absorb_size(*resident, at_ms);
+                member.has_open_size = true;
+            });
         }
         self.sharing.estimate(&mut self.members);
     }
@@ -242,7 +245,7 @@ impl Tree {
         let Some(member) = self.members.remove(&pid) else { return };
         self.has_come_or_gone = true;
         if !member.name().is_empty() || self.root == Some(pid) {
-            self.dead.push(member);
+            self.dead.push(*member);
         }
         if self.dead.len() > 8 * KEPT {
             let kept = self.worth_naming(self.dead.iter());
@@ -262,14 +265,14 @@ impl Tree {
         if count > self.most_zombies.0 {
             let parent =
                 by_parent.iter().max_by_key(|(_, count)| **count).and_then(|(parent, _)| self.members.get(&(*parent)?));
-            self.most_zombies = (count, parent.map(named));
+            self.most_zombies = (count, parent.map(|parent| named(parent)));
         }
     }
 
     /// Marks the processes that may be the victim of an OOM kill since `after_ms`: the largest, and the newly dead.
     pub(super) fn mark_suspects(&mut self, after_ms: u64) {
         let largest = self.largest().map(|member| member.pid);
-        for member in self.members.values_mut().chain(&mut self.dead) {
+        for member in self.members.values_mut().map(Box::as_mut).chain(&mut self.dead) {
             member.is_suspect |= member.gone_ms.map_or(largest == Some(member.pid), |gone| gone >= after_ms);
         }
     }
@@ -333,7 +336,7 @@ impl Tree {
         secrets: &mut KnownSecrets,
         others: &[OtherCgroup],
     ) -> Vec<Process> {
-        let all = || self.dead.iter().chain(self.members.values());
+        let all = || self.dead.iter().chain(self.members.values().map(Box::as_ref));
         let mut pids = self.worth_naming(all());
         pids.extend(also);
         for _generation in 0..4 {
