@@ -9,5 +9,7 @@ fn main() {
     // Other builds are left alone, since not every linker knows INSERT.
     if variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static") && variable("PROFILE") == "release" {
         println!("cargo::rustc-link-arg-bins=-T{}/hot-functions.ld", variable("CARGO_MANIFEST_DIR"));
+        // The kernel's windows are aligned in memory and its cache's blocks in the file. If they differ, it maps two.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=65536");
     }
 }
