@@ -36,8 +36,9 @@ impl Terminal {
         let keyboard = File::from(OwnedFd::from(master));
         let directory = tempfile::tempdir().unwrap();
         let slave = || read_and_write.open(&slave_path).unwrap();
-        let mut shell = Command::new("sh");
-        shell.args(["-c", script]).current_dir(&directory).env_clear();
+        // Tests that a script starts in the background have SIGINT ignored, and Ctrl-C would do nothing.
+        let mut shell = Command::new("env");
+        shell.args(["--default-signal", "sh", "-c", script]).current_dir(&directory).env_clear();
         shell.envs([
             ("WK", whykilled()),
             ("W", workload()),
