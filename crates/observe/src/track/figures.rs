@@ -1,5 +1,6 @@
 //! The run's figures over time: its peak, who held what when a kill struck, its CPU time and its rates.
 
+use super::holding::HeldAtStop;
 use super::memory::MemoryWatch;
 use super::pace::{Change, Pace};
 use super::timeline::{RecentHigh, Timeline};
@@ -41,6 +42,7 @@ pub(super) struct Figures {
     recent_use: RecentHigh<Use>,
     /// How things stood when an OOM kill or a guard last struck.
     struck: Option<(Vec<Holder>, Use)>,
+    held_at_stop: Option<HeldAtStop>,
     least_tmpfs_bytes: Option<u64>,
     most_cache_bytes: u64,
     /// The counters as the first sample read them.
@@ -77,8 +79,31 @@ impl Figures {
         self.struck = Some((self.recent_holders.value.clone(), self.recent_use.value));
     }
 
+    /// The same for a stop by a guard, which does not wait for a sample.
+    pub fn note_stop(&mut self, tree: &Tree, now_ms: u64) {
+        self.note_holders(tree, now_ms);
+        self.note_strike();
+        self.held_at_stop = Some(HeldAtStop::new(tree, now_ms));
+    }
+
+    fn correct_names_at_stop(&mut self, tree: &Tree) {
+        let Some(held) = &mut self.held_at_stop else { return };
+        let before = held.holders();
+        held.learn_names(tree);
+        let holders = held.holders();
+        if holders == before {
+            return;
+        }
+        let struck = self.struck.as_mut().map(|(holders, _)| holders);
+        let kept = [&mut self.peak.1, &mut self.recent_holders.value].into_iter().chain(struck);
+        kept.filter(|kept| **kept == before).for_each(|kept| kept.clone_from(&holders));
+        if let Some(sample) = self.timeline.samples.pop_if(|sample| sample.at_ms == held.at_ms) {
+            self.timeline.push(sample, &holders);
+        }
+    }
+
     pub fn forget_strike(&mut self) {
-        self.struck = None;
+        (self.struck, self.held_at_stop) = (None, None);
     }
 
     pub fn note_reaped(&mut self, reaped: &Reaped) {
@@ -141,6 +166,7 @@ impl Figures {
             tree.mark();
         }
         self.cpu_ms = self.total_cpu_ms(tree);
+        self.correct_names_at_stop(tree);
         let (before, bytes) = (self.sampled_bytes(), tree.held_bytes());
         self.note_holders(tree, now_ms);
         self.with_mapped_peak_bytes = self.with_mapped_peak_bytes.max(bytes + tree.mapped_in_use_bytes());

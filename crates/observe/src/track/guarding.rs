@@ -266,8 +266,7 @@ impl Tracker {
         let (is_first, signal) = (self.stopping.is_none(), stop.signal);
         self.stop_tree(Stop { largest_pid: self.tree.largest().map(|member| member.pid), ..stop });
         if is_first {
-            self.figures.note_holders(&self.tree, self.now_ms);
-            self.figures.note_strike();
+            self.figures.note_stop(&self.tree, self.now_ms);
             self.actions.extend((signal == libc::SIGKILL).then_some(Action::Checkpoint));
         }
     }
@@ -313,8 +312,7 @@ impl Tracker {
             let urgency = if victims.len() > 1 { Urgency::Kill } else { urgency };
             let stop = Stop { largest_pid: victims.first().copied(), ..stop_near(urgency, headroom) };
             self.stop_descendants(stop, victims, headroom.room_bytes);
-            self.figures.note_holders(&self.tree, self.now_ms);
-            self.figures.note_strike();
+            self.figures.note_stop(&self.tree, self.now_ms);
         } else if let Some(cost_us) = cost_us {
             self.guarding.search_at_ms = self.now_ms + (cost_us * 20 / 1000).max(5);
             if !is_freeing {

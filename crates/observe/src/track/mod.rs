@@ -11,6 +11,7 @@ mod evidence;
 mod figures;
 mod guard;
 mod guarding;
+mod holding;
 mod member;
 mod memory;
 mod neighbours;

@@ -1,8 +1,8 @@
 //! The set of processes that are watched together, and the ones among their dead that are worth remembering.
 
-use super::Reaped;
 use super::member::{Member, Members};
 use super::sharing::Sharing;
+use super::{Reaped, holding};
 use crate::snapshot::{Newcomer, Presence, ProcessLook, Request, Resident};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -298,18 +298,7 @@ impl Tree {
 
     /// Held memory by name, the largest first.
     pub(super) fn holders(&self) -> Vec<Holder> {
-        let mut totals: BTreeMap<&str, (u32, u64)> = BTreeMap::new();
-        for member in self.alive().filter(|member| member.held_bytes() > 0) {
-            let total = totals.entry(member.name()).or_default();
-            *total = (total.0 + 1, total.1 + member.held_bytes());
-        }
-        let mut totals: Vec<(&str, (u32, u64))> = totals.into_iter().collect();
-        totals.sort_by_key(|(_, (_, bytes))| Reverse(*bytes));
-        totals
-            .into_iter()
-            .take(KEPT)
-            .map(|(name, (count, bytes))| Holder { name: Text::line(name), count, bytes })
-            .collect()
+        holding::by_name(self.alive().map(|member| (member.name(), member.held_bytes())))
     }
 
     fn worth_naming<'a>(&self, members: impl Iterator<Item = &'a Member>) -> Vec<u32> {
