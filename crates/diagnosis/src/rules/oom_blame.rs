@@ -179,6 +179,13 @@ fn has_likelier_neighbour(case: &Case<'_>, process: &Process) -> bool {
         || cgroup.neighbours.iter().filter(is_rival).any(|other| goes_first(case, other, process, ours))
 }
 
+/// Whether a far larger process of the run lives on, which the kernel would have chosen first.
+fn is_dwarfed_by_survivor(case: &Case<'_>, process: &Process) -> bool {
+    let adjustment = |each: &Process| each.oom_score_adj.unwrap_or(0);
+    let dwarfs = |other: &Process| held(other) / 4 > weight(process) && adjustment(other) >= adjustment(process);
+    case.evidence.processes.iter().any(|other| other.gone_ms.is_none() && dwarfs(other))
+}
+
 fn is_substantial(case: &Case<'_>, bytes: u64) -> bool {
     let entered = case.evidence.processes.iter().filter_map(|process| process.other_cgroup.as_ref()?.limit_bytes);
     bytes >= entered.chain(case.limit_bytes()).min().map_or(32 * MIB, |limit| (limit / 10).min(256 * MIB))
@@ -224,7 +231,9 @@ fn died_at<'a>(case: &Case<'a>, rise: &CounterRise, exclusive: bool) -> Option<&
     if process.signal.is_none() {
         // Small helpers come and go all the time. Only a crowd or tmpfs makes a small process the kernel's choice.
         let passed_on = case.evidence.exit_code == Some(128 + linux::SIGKILL);
-        let one_of_many = case.peak_bytes().is_some_and(|peak| weight(process) >= peak / 32) && case.evidence.failed();
+        let one_of_many = case.peak_bytes().is_some_and(|peak| weight(process) >= peak / 32)
+            && case.evidence.failed()
+            && !is_dwarfed_by_survivor(case, process);
         let fits = is_substantial(case, held(process))
             || ((passed_on || one_of_many) && is_substantial(case, tree_weight(case)));
         return fits.then_some(process);

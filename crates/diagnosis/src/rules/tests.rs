@@ -127,6 +127,22 @@ fn a_kill_in_a_shared_cgroup_is_not_confirmed_if_more_was_freed_than_the_run_cou
 }
 
 #[test]
+fn a_small_helper_that_ends_as_the_machines_counter_rises_is_a_victim_only_among_its_like() {
+    for (survivor, is_blamed) in [(2, true), (36, false)] {
+        let evidence = json!({
+            "source": "watch", "ending": "failed", "pid": 7,
+            "processes": [
+                {"pid": 7, "held_bytes": survivor << 20, "last_seen_ms": 2000},
+                {"pid": 8, "parent_pid": 7, "peak_rss_bytes": 2 << 20, "last_seen_ms": 900, "gone_ms": 1100},
+            ],
+            "memory": {"sampled_peak_bytes": 36 << 20},
+            "oom_kills": {"total": 2, "rises": [{"after_ms": 950, "by_ms": 1000, "count": 2}]},
+        });
+        assert_eq!(diagnose(&serde_json::from_value(evidence).unwrap()).cause == Cause::OOM_KILL, is_blamed);
+    }
+}
+
+#[test]
 fn files_beside_a_memfd_are_told_from_a_figure_that_lags() {
     let files_bytes = |memfd_bytes: u64, growth_bytes: u64| {
         let evidence = json!({
