@@ -41,7 +41,9 @@ fn kill(mut wrapper: Child) {
 fn a_checkpoint_says_what_was_last_seen_and_gives_no_verdict() {
     let container = Container::new();
     let wrapper = container.start("--enforce guard --memory 100Mi -- $W grow 60 100 print unpacking sleep 300");
+    // Words are read as they come and figures at the next sample, so either can reach the log first.
     container.wait_for_log("last said unpacking");
+    container.wait_for_log("held by   workload 60");
     kill(wrapper);
     let log = container.log();
     assert!(
@@ -55,6 +57,16 @@ fn a_checkpoint_says_what_was_last_seen_and_gives_no_verdict() {
             && [", checkpoint", "command", "held by   workload 60", " MiB in "].iter().all(|part| log.contains(part)),
         "{log}"
     );
+}
+
+#[test]
+fn a_checkpoint_catches_up_with_a_change_too_small_to_be_news() {
+    let container = Container::new();
+    let wrapper = container.start("--enforce guard --memory 100Mi -- $W hold 58 await go 1 hold 2 sleep 300");
+    container.wait_for_log("running with 58 MiB");
+    fs::write(container.0.path().join("go"), "\n").unwrap();
+    container.wait_for_log("running with 60 MiB");
+    kill(wrapper);
 }
 
 #[test]
@@ -113,8 +125,10 @@ fn the_next_start_says_once_that_the_last_run_was_cut_off() {
         let container = Container::new();
         let wrapper = container
             .start(&format!("--enforce guard --memory 100Mi -- $W hold {held} sleep 0.2 print settled sleep 300"));
-        wait_until("the checkpoint", || {
-            container.sh("cat state/*.checkpoint.json").0.contains("\"output_tail\":\"settled")
+        wait_until("a checkpoint with the last words and the last figure", || {
+            let stored = container.sh("cat state/*.checkpoint.json").0;
+            let report: serde_json::Value = serde_json::from_str(&stored).unwrap_or_default();
+            stored.contains("\"output_tail\":\"settled") && report["memory"]["peak_bytes"].as_u64() >= Some(held << 20)
         });
         assert_eq!(container.sh("$WK --state-dir state -- true").1, "", "a live run was taken for a dead one");
         kill(wrapper);
