@@ -154,8 +154,11 @@ fn held(process: &Process) -> u64 {
 /// Whether the kernel would choose this neighbour before `bytes` of `process`. A small one with a high
 /// `oom_score_adj` goes before a large one without.
 fn goes_first(case: &Case<'_>, neighbour: &Neighbour, process: &Process, bytes: u64) -> bool {
-    let limit = case.limit_bytes().or(case.evidence.host.memory_bytes);
-    oom_score(neighbour.bytes, neighbour.oom_score_adj, limit) > oom_score(bytes, process.oom_score_adj, limit)
+    score(case, neighbour.bytes, neighbour.oom_score_adj) > score(case, bytes, process.oom_score_adj)
+}
+
+fn score(case: &Case<'_>, bytes: u64, oom_score_adj: Option<i32>) -> i128 {
+    oom_score(bytes, oom_score_adj, case.limit_bytes().or(case.evidence.host.memory_bytes))
 }
 
 /// The most that the run can have put into its cgroup: its own peak and files on tmpfs.
@@ -179,10 +182,13 @@ fn has_likelier_neighbour(case: &Case<'_>, process: &Process) -> bool {
         || cgroup.neighbours.iter().filter(is_rival).any(|other| goes_first(case, other, process, ours))
 }
 
-/// Whether a far larger process of the run lives on, which the kernel would have chosen first.
+/// Whether a far larger process of the run lives on, which the kernel would have chosen first. A higher score alone
+/// is not enough, because a helper can end before its `oom_score_adj` has been read.
 fn is_dwarfed_by_survivor(case: &Case<'_>, process: &Process) -> bool {
-    let adjustment = |each: &Process| each.oom_score_adj.unwrap_or(0);
-    let dwarfs = |other: &Process| held(other) / 4 > weight(process) && adjustment(other) >= adjustment(process);
+    let own_score = score(case, weight(process), process.oom_score_adj);
+    let dwarfs = |other: &Process| {
+        held(other) / 4 > weight(process) && score(case, held(other), other.oom_score_adj) > own_score
+    };
     case.evidence.processes.iter().any(|other| other.gone_ms.is_none() && dwarfs(other))
 }
 

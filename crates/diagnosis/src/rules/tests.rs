@@ -128,17 +128,21 @@ fn a_kill_in_a_shared_cgroup_is_not_confirmed_if_more_was_freed_than_the_run_cou
 
 #[test]
 fn a_small_helper_that_ends_as_the_machines_counter_rises_is_a_victim_only_among_its_like() {
-    for (survivor, is_blamed) in [(2, true), (36, false)] {
+    // Under 1 GiB, each point of `oom_score_adj` weighs 1 MiB.
+    let survivors = [(2, 0, true), (36, 0, false), (36, -1, false), (36, -50, true), (36, -1000, true), (2, 50, true)];
+    for (survivor, adjustment, is_blamed) in survivors {
         let evidence = json!({
             "source": "watch", "ending": "failed", "pid": 7,
             "processes": [
-                {"pid": 7, "held_bytes": survivor << 20, "last_seen_ms": 2000},
+                {"pid": 7, "held_bytes": survivor << 20, "oom_score_adj": adjustment, "last_seen_ms": 2000},
                 {"pid": 8, "parent_pid": 7, "peak_rss_bytes": 2 << 20, "last_seen_ms": 900, "gone_ms": 1100},
             ],
             "memory": {"sampled_peak_bytes": 36 << 20},
+            "host": {"memory_bytes": 1 << 30},
             "oom_kills": {"total": 2, "rises": [{"after_ms": 950, "by_ms": 1000, "count": 2}]},
         });
-        assert_eq!(diagnose(&serde_json::from_value(evidence).unwrap()).cause == Cause::OOM_KILL, is_blamed);
+        let cause = diagnose(&serde_json::from_value(evidence).unwrap()).cause;
+        assert_eq!(cause == Cause::OOM_KILL, is_blamed, "{survivor} MiB at {adjustment}");
     }
 }
 
