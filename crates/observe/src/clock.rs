@@ -2,7 +2,7 @@
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 /// The longest time between two of the scheduler's ticks.
 const TICK_US: u64 = 10_000;
@@ -67,11 +67,6 @@ impl Clock for SystemClock {
     fn unix_ms(&self) -> i64 {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
     }
-}
-
-/// The CPU time of this thread.
-pub fn thread_time() -> Duration {
-    nix::time::clock_gettime(nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
 }
 
 #[cfg(test)]

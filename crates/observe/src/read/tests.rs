@@ -3,7 +3,6 @@
 use super::*;
 use crate::clock::ThreadUsage;
 use crate::track::{Action, Event, Input, Settings, Tracker};
-
 use whykilled_diagnosis::evidence::{Ending, Evidence, Source};
 use whykilled_diagnosis::text::KnownSecrets;
 use whykilled_diagnosis::units::MIB;

@@ -19,10 +19,11 @@ use crate::sys::{self, Waited};
 use claims::Claim;
 use nix::poll::{PollFd, PollFlags};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::time::Duration;
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::evidence::{Ending, ReceivedSignal, Source, Stop};
 use whykilled_diagnosis::units::millis;
-use whykilled_observe::clock::thread_time;
+use whykilled_observe::clock::{Clock, SystemClock};
 use whykilled_observe::kernel::{self, LIVE};
 use whykilled_observe::read::Scope;
 use whykilled_observe::snapshot::Newcomer;
@@ -310,9 +311,10 @@ impl Engine {
     }
 
     fn write_checkpoint(&mut self, situation: Situation, host: &mut dyn Host) {
-        let before = thread_time();
+        let clock = SystemClock::start();
+        let before = clock.usage();
         let report = self.report(Ending::CutOff, host);
-        self.checkpoints.write(&report, situation, thread_time().saturating_sub(before));
+        self.checkpoints.write(&report, situation, Duration::from_micros(clock.usage().cost_us_since(before)));
         self.pass_on_warnings(host);
     }
 

@@ -11,9 +11,8 @@ use container::{Container, cgroups_of, has_started};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
-use std::time::Instant;
 use whykilled_diagnosis::text::Text;
-use whykilled_observe::clock::thread_time;
+use whykilled_observe::clock::{Clock, SystemClock};
 use whykilled_observe::kernel::{self, CgroupPaths, LIVE};
 use whykilled_observe::read::Discovery;
 use whykilled_observe::snapshot::Newcomer;
@@ -49,7 +48,7 @@ pub(crate) struct Finder {
     undecided: Vec<(Newcomer, u64)>,
     /// The latest containers that were taken up. What is left of a dead one is not a new one.
     taken: VecDeque<Membership>,
-    started: Instant,
+    clock: SystemClock,
     /// Unset until the first look, whose processes are older than we are.
     next_ms: Option<u64>,
     relist_ms: u64,
@@ -78,7 +77,7 @@ impl Finder {
             discovery: Discovery::default(),
             undecided: Vec::new(),
             taken: VecDeque::new(),
-            started: Instant::now(),
+            clock: SystemClock::start(),
             next_ms: None,
             relist_ms: 0,
             count: 0,
@@ -108,7 +107,7 @@ impl Finder {
     }
 
     fn now_ms(&self) -> u64 {
-        self.started.elapsed().as_millis() as u64
+        self.clock.now_ms()
     }
 
     pub fn due_in_ms(&self) -> u64 {
@@ -122,7 +121,7 @@ impl Finder {
 
     /// Places the processes that are new, or were undecided.
     pub fn look(&mut self, watched: &mut Vec<Watched>, outlet: &mut Outlet) {
-        let (now_ms, before) = (self.now_ms(), thread_time());
+        let (now_ms, before) = (self.now_ms(), self.clock.usage());
         // A process can exec the wanted program at any age, so now and then all are looked at again.
         let relists = matches!(self.target, Target::Name(_)) && now_ms >= self.relist_ms;
         if relists {
@@ -153,8 +152,8 @@ impl Finder {
             each.is_announced = true;
             self.announce(each, outlet);
         }
-        let cost = thread_time().saturating_sub(before);
-        let cost_ms = |times: u32| (cost * times).as_millis() as u64;
+        let cost_us = self.clock.usage().cost_us_since(before);
+        let cost_ms = |times: u64| cost_us.saturating_mul(times) / 1000;
         if relists {
             self.relist_ms = now_ms + cost_ms(1000).max(2000);
             // Only a young process is likely to exec soon.
