@@ -113,10 +113,14 @@ fn a_run_that_comes_close_says_so_and_one_with_room_does_not() {
 
 #[test]
 fn a_thousand_processes_take_bounded_memory_and_few_descriptors() {
-    let script = "$W fork 999 sleep 4 & wait; grep VmHWM /proc/$PPID/status | tr -dc 0-9";
-    let ran = Run::with("").after("ulimit -n 64").script(script);
+    // Samples of so many are seconds apart, so the crowd stays until a checkpoint shows it.
+    let script = "setsid $W fork 999 sleep 300 &
+        until grep -q '1000 x workload' log; do sleep 0.1; done
+        kill -TERM -$!; wait; grep VmHWM /proc/$PPID/status | tr -dc 0-9";
+    let ran = Run::with("--termination-log log").after("ulimit -n 64").script(script);
     assert!(ran.cause("ok").stdout.parse::<u64>().unwrap() < 24 * 1024);
-    assert!(ran.report["evidence"]["memory"]["at_peak"][0]["count"].as_u64() > Some(500));
+    // A helper of the script can tip the peak to a sample with a few less.
+    assert!(ran.report["evidence"]["memory"]["at_peak"][0]["count"].as_u64() > Some(990));
     assert!(ran.file("report.json").len() < 100_000);
 }
 
