@@ -5,6 +5,7 @@
 
 use super::agenda::Chore;
 use super::evidence::focus;
+use super::group_kill::GroupKill;
 use super::stopping::Stopping;
 use super::{Action, Death, Tracker};
 use std::collections::VecDeque;
@@ -21,8 +22,6 @@ const DYING_MS: u64 = 5000;
 const COLLECTING_MS: u64 = 200;
 /// A first process that fails this soon after a child was killed for memory has failed because of it.
 const AFTERMATH_MS: u64 = 5000;
-/// The counts of one group kill all come within this long.
-const ECHO_MS: u64 = 500;
 const RECHECK_MS: u64 = 25;
 /// Children that die by a signal are reported in bursts of at most this many, and then one each `REFILL_MS`.
 const BURST: u64 = 20;
@@ -66,8 +65,8 @@ pub(super) struct Deaths {
     last_reported: Option<Reported>,
     /// Set while there are kills to report: when the oldest was counted, and when to judge it.
     kills: Option<(u64, u64)>,
-    /// When the last group kill that the first process outlived was counted.
-    group_kill_ms: Option<u64>,
+    /// The last group kill that the first process outlived.
+    group_kill: Option<GroupKill>,
     /// Set when the first process has ended: whether the kill counter could still be read then.
     counted_to_the_end: Option<bool>,
     recheck_ms: Option<u64>,
@@ -305,19 +304,25 @@ impl Tracker {
         for rise in &kills.rises {
             let age_ms = now_ms.saturating_sub(rise.by_ms);
             evidence.oom_kills = Some(OomKills { total: rise.count, rises: vec![rise.clone()], ..kills.clone() });
-            // A group kill counts its victim twice and each bystander once, and is one event.
-            let is_echo = self.deaths.group_kill_ms.is_some_and(|kill_ms| rise.by_ms < kill_ms + ECHO_MS);
+            let is_echo = self.deaths.group_kill.is_some_and(|kill| kill.is_just_before(rise));
             let events = if self.memory.kills_group() { u64::from(!is_echo) } else { rise.count.min(32) };
             for index in 0..events {
                 let mut own = up_to_first_logged(evidence.clone());
                 let report = diagnose(&own);
                 let is_ours = *report.cause() == Cause::OOM_KILL;
                 let victim = report.victim().and_then(Victim::pid).filter(|_| is_ours);
-                let has_died = victim.and_then(|pid| evidence.process(pid)).is_some_and(|each| each.gone_ms.is_some());
+                let process = victim.and_then(|pid| evidence.process(pid));
+                let has_died = process.is_some_and(|each| each.gone_ms.is_some());
                 if index == 0 && age_ms < if has_died { HOLD_MS } else { DYING_MS } {
                     // Its victim may still be dying. Looking is dear, so the next look is a little later.
                     self.deaths.kills = Some((rise.by_ms, now_ms + HOLD_MS / 4));
                     return;
+                }
+                if self.memory.kills_group() {
+                    if self.deaths.group_kill.is_some_and(|kill| kill.accounts_for(rise, process)) {
+                        break;
+                    }
+                    self.deaths.group_kill = Some(GroupKill::new(rise, process));
                 }
                 match victim.filter(|pid| *pid != self.root_pid() && evidence.process(*pid).is_some()) {
                     Some(pid) => {
@@ -329,9 +334,6 @@ impl Tracker {
                     None if is_ours && victim.is_none() && with_unseen => self.report_child(report),
                     None => break,
                 }
-            }
-            if !is_echo {
-                self.deaths.group_kill_ms = Some(rise.by_ms);
             }
             self.memory.forget_kills(rise.by_ms);
             if self.memory.kills() == 0 {

@@ -9,6 +9,9 @@ mod ceilings;
 mod deaths;
 mod evidence;
 mod figures;
+mod group_kill;
+#[cfg(test)]
+mod group_kill_tests;
 mod guard;
 mod guarding;
 mod holding;
