@@ -1,11 +1,11 @@
 //! Tells the later counts of a group kill from a new kill.
 //!
 //! The kernel counts the victim, writes to its log, and then counts each member of the group, the victim again
-//! among them. On a busy machine a second or more can pass in between.
+//! among them. The killer can lose its core in between, so no fixed time bounds the gap.
 
 use whykilled_diagnosis::evidence::{CounterRise, Process};
 
-/// No new kill follows a group kill this soon.
+/// Any count this soon after a group kill is taken as part of it, even if its victim was never seen.
 const ECHO_MS: u64 = 500;
 
 #[derive(Clone, Copy)]
