@@ -12,6 +12,7 @@
 //! This crate serves the other whykilled crates, and has no stable API.
 
 pub mod clock;
+mod fit;
 pub mod kernel;
 mod observer;
 pub mod read;

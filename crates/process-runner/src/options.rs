@@ -46,6 +46,8 @@ pub struct Options {
     pub cgroup_parent: Option<PathBuf>,
     /// `--guard`.
     pub guard: bool,
+    /// `--fit`.
+    pub fit: bool,
     /// `--timeout`.
     pub timeout: Option<Duration>,
     /// `--kill-after`.
@@ -74,6 +76,7 @@ impl Default for Options {
             isolate: false,
             cgroup_parent: None,
             guard: false,
+            fit: false,
             timeout: None,
             kill_after: Duration::from_secs(10),
             stall_after: None,

@@ -108,6 +108,23 @@ pub(crate) fn send_signal(pid: i32, signal: i32) {
     }
 }
 
+/// The same for one process, where it matters whether we may.
+pub(crate) fn try_signal(pid: u32, signal: i32) -> Result<(), Errno> {
+    let pid = i32::try_from(pid).ok().filter(|pid| *pid > 0).ok_or(Errno::ESRCH)?;
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), Signal::try_from(signal)?)
+}
+
+/// Has the kernel send `signal` to `pid` when something happens to this pipe, such as its other end being closed.
+pub(crate) fn signal_on_activity(pipe: BorrowedFd<'_>, pid: u32, signal: i32) -> Result<(), Errno> {
+    /// The same on every architecture that Rust builds Linux programs for. The libc crate lacks it for glibc.
+    const F_SETSIG: c_int = 10;
+    for (command, value) in [(libc::F_SETOWN, pid as c_int), (F_SETSIG, signal), (libc::F_SETFL, libc::O_ASYNC)] {
+        // SAFETY: each of these commands takes an integer, and touches no memory.
+        Errno::result(unsafe { libc::fcntl(pipe.as_raw_fd(), command, value) })?;
+    }
+    Ok(())
+}
+
 /// Gives SIGCHLD its default action, and says whether it was ignored. Ignored, it leaves nothing to wait for.
 pub(crate) fn reset_child_signal() -> bool {
     // SAFETY: no handler is installed.

@@ -67,6 +67,9 @@ pub struct Arguments {
     /// Stop the command just short of the surrounding memory limit, so that the container lives
     #[arg(long, env = "WHYKILLED_GUARD", value_parser = BoolishValueParser::new())]
     guard: bool,
+    /// Pause workers and choose lighter settings, to finish inside the memory limit
+    #[arg(long, env = "WHYKILLED_FIT", value_parser = BoolishValueParser::new())]
+    fit: bool,
     /// Keep a checkpoint, then the diagnosis, in FILE [default: /dev/termination-log, where it is writable]
     #[arg(long, env = "WHYKILLED_TERMINATION_LOG", value_name = "FILE")]
     termination_log: Option<PathBuf>,
@@ -171,6 +174,7 @@ impl Arguments {
             },
             isolate: self.isolate,
             guard: self.guard,
+            fit: self.fit,
             timeout: unless_zero(self.timeout),
             kill_after: self.kill_after.unwrap_or(defaults.kill_after),
             stall_after: unless_zero(self.stall_after),

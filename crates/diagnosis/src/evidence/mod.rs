@@ -4,12 +4,14 @@
 //! is left out when empty, so that the schema does not require it of earlier reports.
 //! Times named `*_ms` count from the start of the run.
 
+mod fit;
 mod gap;
 mod memory;
 mod pod;
 mod process;
 mod system;
 
+pub use fit::*;
 pub use gap::*;
 pub use memory::*;
 pub use pod::*;
@@ -73,6 +75,9 @@ record! {
         pub start_failure: Option<StartFailure>,
         /// Set when whykilled itself stopped it.
         pub stop: Option<Stop>,
+        /// Set when it ran with `--fit`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub fit: Option<Fit>,
         /// The last signals that were sent to whykilled while it ran.
         pub signals: Vec<ReceivedSignal>,
         /// The processes worth naming: the root, the largest and the latest to die.
@@ -302,6 +307,7 @@ impl Source {
             "--pids" => "Supervisor::pids",
             "--isolate" => "Supervisor::isolate",
             "--guard" => "Supervisor::guard",
+            "--fit" => "Supervisor::fit",
             "--timeout" => "Supervisor::timeout",
             "--capture always" => "Supervisor::capture(Capture::Always)",
             "--enforce guard" => "Enforce::Guard",

@@ -33,6 +33,23 @@ pub struct Credentials {
     pub capabilities: u64,
 }
 
+/// How a process stands with signals.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    /// Whether a signal has stopped it.
+    pub is_stopped: bool,
+    /// Whether a debugger or `strace` is attached.
+    pub is_traced: bool,
+    pending: u64,
+}
+
+impl Standing {
+    /// Whether it has been sent this signal, and has not taken it yet.
+    pub fn is_pending(&self, signal: i32) -> bool {
+        (1..=64).contains(&signal) && self.pending >> (signal - 1) & 1 == 1
+    }
+}
+
 impl ProcessFiles<'_> {
     pub(crate) fn path(&self, file: &str) -> PathBuf {
         self.machine.path(format!("proc/{}/{file}", self.pid))
@@ -185,6 +202,23 @@ impl ProcessFiles<'_> {
             gid: field(&status, "Gid")?,
             capabilities: u64::from_str_radix(permitted.trim(), 16).ok()?,
         })
+    }
+
+    /// How it stands with signals.
+    pub fn standing(&self) -> Option<Standing> {
+        let status = self.text("status")?;
+        let value = |key: &str| status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim();
+        let mask = |key: &str| u64::from_str_radix(value(key), 16).unwrap_or(0);
+        Some(Standing {
+            is_stopped: value("State:").starts_with('T'),
+            is_traced: field(&status, "TracerPid") > Some(0),
+            pending: mask("ShdPnd:") | mask("SigPnd:"),
+        })
+    }
+
+    /// The name of the file that it runs, which for a script is the interpreter.
+    pub fn program_name(&self) -> Option<String> {
+        Some(file_name(&self.link("exe")?).to_owned())
     }
 
     /// Whether we may look through its root.

@@ -152,6 +152,12 @@ impl Reader {
             }
             Request::DisksOf(line) => Reading::DisksOf(self.disks.named_in(machine, line)),
             Request::Waits(pids) => Reading::Waits(pids.iter().map(|pid| waiting::waiting(machine, *pid)).collect()),
+            Request::States(pids) => {
+                Reading::States(pids.iter().filter_map(|pid| waiting::state(machine, *pid)).collect())
+            }
+            Request::Blockers(pids) => {
+                Reading::Blockers(pids.iter().map(|pid| (*pid, waiting::waiting(machine, *pid).1)).collect())
+            }
             Request::KernelLog(expected) => {
                 Reading::KernelLog(self.kernel_log.as_mut().map(|log| log.read(machine, *expected)).unwrap_or_default())
             }

@@ -1,6 +1,7 @@
 //! Works out what a process is waiting for, from what each of its threads is blocked in.
 
-use crate::kernel::{Machine, ProcessFiles};
+use crate::kernel::{self, Machine, ProcessFiles};
+use crate::snapshot::RunState;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use whykilled_diagnosis::evidence::Wait;
 
@@ -41,6 +42,20 @@ const TELLING: &[Wait] = &[
     Wait::Thread,
     Wait::Unknown,
 ];
+
+/// The signals that a paused process is resumed for.
+const PRESSING_SIGNALS: [i32; 7] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGABRT, libc::SIGALRM, libc::SIGTERM, libc::SIGSTOP];
+
+pub(super) fn state(machine: &Machine, pid: u32) -> Option<(u32, RunState)> {
+    let process = machine.process(pid);
+    let stat = process.stat()?;
+    let is_stopped = stat.state == 'T';
+    let standing = is_stopped.then(|| process.standing()).flatten();
+    let is_signalled = standing.is_some_and(|standing| PRESSING_SIGNALS.iter().any(|each| standing.is_pending(*each)));
+    let (is_runnable, cpu_ms) = (matches!(stat.state, 'R' | 'D'), kernel::counters(&stat).own_ms());
+    Some((pid, RunState { is_runnable, is_stopped, is_signalled, cpu_ms }))
+}
 
 pub(super) fn waiting(machine: &Machine, pid: u32) -> (u32, Wait, Option<String>) {
     let process = machine.process(pid);

@@ -70,6 +70,10 @@ pub enum Request {
     DisksOf(String),
     /// What these processes are waiting for.
     Waits(Vec<u32>),
+    /// Whether these processes run, and whether a signal waits for them.
+    States(Vec<u32>),
+    /// What these are waiting for, which may be a process that we have paused.
+    Blockers(Vec<u32>),
     /// The OOM kills in the kernel log, of which there should be this many.
     KernelLog(u64),
 }
@@ -107,6 +111,8 @@ pub enum Reading {
     Strain(Strain),
     DisksOf(Vec<DiskLook>),
     Waits(Vec<(u32, Wait, Option<String>)>),
+    States(Vec<(u32, RunState)>),
+    Blockers(Vec<(u32, Wait)>),
     KernelLog(KernelLog),
 }
 

@@ -119,6 +119,19 @@ plain! {
         pub code_bytes: u64,
     }
 
+    /// What the kernel's scheduler has a process doing.
+    #[derive(Copy)]
+    pub struct RunState {
+        /// Whether its main thread runs, or waits for a core or a disk.
+        pub is_runnable: bool,
+        /// Whether a signal has stopped it.
+        pub is_stopped: bool,
+        /// Whether it is stopped, and a signal to end or to stop is waiting for it.
+        pub is_signalled: bool,
+        /// Its CPU time.
+        pub cpu_ms: u64,
+    }
+
     /// Other processes in the run's cgroup.
     pub struct NeighboursLook {
         /// What each known one holds. `None` if it has ended.

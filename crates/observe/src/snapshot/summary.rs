@@ -33,6 +33,8 @@ impl Display for Reading {
                 list(out, "disks (role, free)", disks.iter().map(|disk| (disk.role, disk.free_bytes)))
             }
             Reading::Waits(waits) => list(out, "waits", waits.iter().map(|(pid, wait, _)| (pid, wait))),
+            Reading::States(states) => list(out, "states", states.iter()),
+            Reading::Blockers(waits) => list(out, "blockers", waits.iter()),
             Reading::KernelLog(log) => list(out, "kernel log (victims)", log.kills.iter().map(|kill| kill.victim.pid)),
         }
     }

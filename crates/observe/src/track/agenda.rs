@@ -30,6 +30,8 @@ pub(super) enum Chore {
     KernelLog,
     Strain,
     Waits,
+    States,
+    Blockers,
     DisksOf(String),
 }
 
@@ -101,6 +103,8 @@ impl Tracker {
         self.agenda.add((!may_peek || self.agenda.is_alarmed).then_some(Chore::Glance));
         if self.settings.budget_bytes.is_some() && self.stopping.is_none() {
             self.agenda.add([Chore::Newcomers, Chore::Memfds, Chore::Sizes]);
+        } else if self.is_fitting() {
+            self.agenda.add([Chore::Newcomers, Chore::Sizes]);
         }
     }
 
@@ -174,6 +178,9 @@ impl Tracker {
 
     /// `None` if there is nothing to read for it.
     fn request_for(&mut self, chore: Chore, is_of_sample: bool) -> Option<Request> {
+        if matches!(chore, Chore::Sizes | Chore::States | Chore::Blockers) && self.is_fitting() {
+            return self.request_for_fitting(&chore);
+        }
         let unless_empty = |pids: Vec<u32>| Some(pids).filter(|pids| !pids.is_empty());
         let alive = || self.tree.alive().map(|member| member.pid);
         let is_demanded = is_of_sample && self.agenda.is_demanded();
@@ -230,7 +237,13 @@ impl Tracker {
                     writers: alive().take(if counts_writes { 64 } else { 0 }).collect(),
                 }
             }
-            Chore::Waits => Request::Waits(self.figures.busiest(&self.tree, self.now_ms)),
+            Chore::Waits => {
+                // A worker that we have paused is not why the command is silent.
+                let mut pids = self.figures.busiest(&self.tree, self.now_ms);
+                pids.retain(|pid| !self.is_paused(*pid));
+                Request::Waits(pids)
+            }
+            Chore::States | Chore::Blockers => return None,
         })
     }
 

@@ -8,7 +8,7 @@ use whykilled_diagnosis::text::Text;
 const REFUSAL_MS: u64 = 5000;
 
 pub(super) struct Ceilings {
-    cpu_cores: Option<f64>,
+    pub cpu_cores: Option<f64>,
     tasks: Vec<TaskLevel>,
     /// Each level's refusals at two earlier times, the older first, and when the newer was.
     refusals_before: ([Vec<Option<u64>>; 2], u64),

@@ -67,6 +67,7 @@ impl Tracker {
             ending,
             stop,
             processes: self.tree.evidence(wanted, secrets, &self.memory.others),
+            fit: self.fit_evidence(secrets),
             kernel_log: self.kernel_log.clone().filter(|_| self.needs_kernel_log()),
             ..Evidence::default()
         };

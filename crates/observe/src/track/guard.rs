@@ -87,7 +87,7 @@ impl Delay {
 }
 
 /// No margin is wider, so that a job which climbs fast to 85% of its limit and stays there is left alone.
-fn widest_margin(headroom: &Headroom) -> f64 {
+pub(super) fn widest_margin(headroom: &Headroom) -> f64 {
     headroom.limit_bytes as f64 * 0.14
 }
 

@@ -62,7 +62,7 @@ impl Tracker {
         self.memory.headroom.as_ref().map_or(0, guard::least_worth_stopping)
     }
 
-    fn guarded_headroom(&self) -> Option<Headroom> {
+    pub(super) fn guarded_headroom(&self) -> Option<Headroom> {
         self.memory.headroom.filter(|_| self.settings.guard && !self.surroundings.is_gvisor)
     }
 
@@ -113,6 +113,9 @@ impl Tracker {
 
     /// More new processes than the cores can run may all be about to allocate, before any figure shows it.
     pub(super) fn note_joined(&mut self, count: usize) {
+        if count > 0 {
+            self.note_stirring();
+        }
         if count > 0 && self.has_many_unread() {
             self.guarding.stampede_ms = Some(self.now_ms);
             if self.settings.budget_bytes.is_some() {
@@ -137,7 +140,8 @@ impl Tracker {
         }
         let unguarded = headroom.map(|headroom| self.pace.unguarded_pause_ms(now_ms, &headroom).max(rest_ms));
         let container = self.cgroup_held_bytes().filter(|_| self.is_sidecar()).map(|_| CONTAINER_GLANCE_MS);
-        let pause_ms = [guarded, unguarded, container].into_iter().flatten().min();
+        let fitting = self.fitting_pause_ms().map(|pause_ms| pause_ms.max(self.agenda.glance_cost_us * 2 / 1000));
+        let pause_ms = [guarded, unguarded, container, fitting].into_iter().flatten().min();
         self.pace.glance_at_ms = now_ms.saturating_add(pause_ms.unwrap_or(u64::MAX));
     }
 
@@ -153,7 +157,15 @@ impl Tracker {
         }
         let Some(headroom) = headroom else { return };
         let (bytes_per_ms, delay_ms) = (self.climb.bytes_per_ms, guarding.delay.millis);
-        let urgency = guard::judge(&headroom, bytes_per_ms, delay_ms);
+        let urgency = match guard::judge(&headroom, bytes_per_ms, delay_ms) {
+            // The point of `--fit` is to finish, so a slow climb is given all the room that there is.
+            Urgency::Terminate if self.settings.fit && headroom.room_bytes as f64 > guard::least_margin(&headroom) => {
+                Urgency::None
+            }
+            Urgency::Terminate | Urgency::Kill if self.hold_instead_of_stopping() => Urgency::None,
+            urgency => urgency,
+        };
+        let guarding = &mut self.guarding;
         if urgency != Urgency::None && !is_exact && guard::has_time_to_confirm(&headroom, bytes_per_ms, delay_ms) {
             return self.agenda.add([Chore::Glance]);
         }

@@ -9,6 +9,7 @@ mod ceilings;
 mod deaths;
 mod evidence;
 mod figures;
+mod fitting;
 mod group_kill;
 #[cfg(test)]
 mod group_kill_tests;
@@ -28,6 +29,7 @@ mod stopping;
 mod timeline;
 mod tree;
 
+pub use fitting::Ceiling;
 pub use member::Member;
 pub use memory::Headroom;
 pub use protocol::{Action, Death, Event, Input, Ownership, Reaped, Settings};
@@ -39,6 +41,7 @@ use brink::Brink;
 use ceilings::Ceilings;
 use deaths::Deaths;
 use figures::Figures;
+use fitting::Fitting;
 use guard::Climb;
 use guarding::Guarding;
 use memory::MemoryWatch;
@@ -75,6 +78,7 @@ pub struct Tracker {
     /// `None` if it cannot be read.
     kernel_log: Option<KernelLog>,
     guarding: Guarding,
+    fitting: Fitting,
     stopping: Option<Stopping>,
     /// The signal that the caller has asked for, until the sample before it is done.
     cancel_signal: Option<i32>,
@@ -103,6 +107,7 @@ impl Tracker {
             kernel_log: baseline.has_kernel_log.then(KernelLog::default),
             memory: MemoryWatch::new(baseline, &settings),
             guarding: Guarding::default(),
+            fitting: Fitting::default(),
             stopping: None,
             cancel_signal: None,
             quiet: Quiet::default(),
@@ -134,6 +139,10 @@ impl Tracker {
             Event::Started { pid, sees_output } => {
                 self.tree.add_root(pid);
                 self.quiet.sees_output = sees_output;
+                if self.is_fitting() {
+                    self.note_stirring();
+                    self.plan_next_glance();
+                }
             }
             Event::Woke { printed, has_exits, is_alarmed } => self.wake(printed, has_exits, is_alarmed),
             Event::Adopted(pid) => {
@@ -144,6 +153,7 @@ impl Tracker {
             }
             Event::RootEnded(status) => {
                 self.root_ending.get_or_insert((status, now_ms)).0 = status;
+                self.end_fitting();
                 self.sweep_soon();
             }
             Event::Reaped(reaped) => {
@@ -153,6 +163,7 @@ impl Tracker {
             Event::Cancelled(signal) => self.cancel(signal),
             Event::MayStop(may_be_late) => self.take_turn(may_be_late),
             Event::SignalRefused(why) => self.note_refusal(&why),
+            Event::PauseRefused(pid) => self.absorb_pause_refusal(pid),
             Event::Sample => self.demand_sample(),
             Event::Glance => self.agenda.add([Chore::Glance]),
             Event::Inspect => self.agenda.add([Chore::Waits]),
@@ -169,13 +180,14 @@ impl Tracker {
         let now_ms = self.now_ms;
         if has_exits {
             self.agenda.add([Chore::Exits]);
+            self.note_stirring();
             self.pace.stir(now_ms);
         }
         if self.quiet.hear(Some(printed), None, now_ms, self.stopping.is_some()) {
             self.pace.stir(now_ms);
         }
         self.agenda.is_alarmed |= is_alarmed;
-        if is_alarmed || now_ms >= self.pace.glance_at_ms {
+        if is_alarmed || now_ms >= self.pace.glance_at_ms || (has_exits && self.is_fitting()) {
             self.plan_glance();
         }
         if now_ms >= self.deadline_ms() {
@@ -210,6 +222,7 @@ impl Tracker {
             }
             Reading::Sizes(sizes) => {
                 self.tree.absorb_sizes(&sizes, started_ms);
+                self.fit(&sizes);
                 self.act_on_sizes(cost_us);
             }
             Reading::OpenSizes(sizes) => {
@@ -222,6 +235,8 @@ impl Tracker {
             Reading::Strain(strain) => self.conclude_sample(strain),
             Reading::DisksOf(disks) => self.ceilings.absorb_disks(disks),
             Reading::Waits(waits) => self.absorb_waits(&waits),
+            Reading::States(states) => self.absorb_states(&states),
+            Reading::Blockers(waits) => self.absorb_blockers(waits),
             Reading::KernelLog(log) => self.kernel_log = Some(log),
         }
     }

@@ -23,6 +23,8 @@ plain! {
         pub budget_bytes: Option<u64>,
         /// `--guard`.
         pub guard: bool,
+        /// `--fit`. It needs `guard` too.
+        pub fit: bool,
         /// `--timeout`.
         pub timeout_ms: Option<u64>,
         /// `--kill-after`.
@@ -118,6 +120,8 @@ pub enum Event {
     MayStop(bool),
     /// A signal could not be sent, for this reason.
     SignalRefused(String),
+    /// This process of an [`Action::Pause`] was left alone.
+    PauseRefused(u32),
     /// A glance is wanted now.
     Glance,
     /// A sample is wanted now.
@@ -137,6 +141,10 @@ pub enum Action {
     Read(Request),
     /// Send a signal to each of these, in this order.
     Signal(Vec<u32>, i32),
+    /// Stop these until they are resumed.
+    Pause(Vec<u32>),
+    /// Let these go on.
+    Resume(Vec<u32>),
     /// The limit is near. Tell [`Event::MayStop`] if this run is the one to stop, of those that share it.
     AskToStop,
     /// The limit was not near any more after all.

@@ -112,6 +112,7 @@ impl Tracker {
         let signal = stopping.stop.signal;
         self.stopping = Some(stopping);
         self.move_on_to(signal);
+        self.end_fitting();
         self.agenda.add([Chore::Newcomers]);
     }
 

@@ -7,6 +7,7 @@
 mod claims;
 mod ending;
 mod evidence;
+mod pauses;
 
 pub(crate) use evidence::{Invocation, full_disk_line};
 
@@ -18,6 +19,7 @@ use crate::output::Outputs;
 use crate::sys::{self, Waited};
 use claims::Claim;
 use nix::poll::{PollFd, PollFlags};
+use pauses::Pauses;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::time::Duration;
 use whykilled_diagnosis::Report;
@@ -70,6 +72,7 @@ pub(crate) struct Engine {
     enforcement: Enforcement,
     checkpoints: Checkpoints,
     claim: Claim,
+    pauses: Pauses,
     /// Set when someone else reaped the command, so that its status is lost.
     reaped_elsewhere: bool,
 }
@@ -108,7 +111,8 @@ impl Engine {
             source,
             ownership,
             budget_bytes: enforcement.budget_bytes,
-            guard: options.guard,
+            guard: options.guard || options.fit,
+            fit: options.fit,
             timeout_ms: options.timeout.map(millis),
             kill_after_ms: millis(options.kill_after),
             stall_after_ms: options.stall_after.map(millis),
@@ -121,7 +125,7 @@ impl Engine {
             tmpdir: Some(invocation.temporary_directory()),
         };
         let mut observer = Observer::new(settings, scope);
-        if options.guard || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
+        if options.guard || options.fit || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
             observer.tell_and_read(Event::Prepare);
             // Above `memory.high` the kernel takes our code's pages too, and delays each one that is read back.
             let must_lock = is_wrapper && observer.tracker.has_memory_high();
@@ -130,8 +134,10 @@ impl Engine {
                 checkpoints.warnings.push(warning.to_owned());
             }
         }
-        if let Some(obstacle) = observer.tracker.guard_obstacle() {
-            checkpoints.warnings.push(format!("{} does nothing here: {obstacle}", source.option("--guard")));
+        let idle_options = [(options.guard, "--guard"), (options.fit && observer.tracker.ceiling().is_none(), "--fit")];
+        for (_, option) in idle_options.into_iter().filter(|(is_idle, _)| *is_idle) {
+            let warning = |obstacle: &str| format!("{} does nothing here: {obstacle}", source.option(option));
+            checkpoints.warnings.extend(observer.tracker.guard_obstacle().map(warning));
         }
         let mut engine = Engine {
             outputs,
@@ -145,6 +151,7 @@ impl Engine {
             enforcement,
             checkpoints,
             claim: Claim::new(),
+            pauses: Pauses::new(open_files / if is_wrapper { 4 } else { 8 }),
             reaped_elsewhere: false,
         };
         engine.pass_on_warnings(host);
@@ -195,7 +202,13 @@ impl Engine {
                 self.wake(false, is_alarmed && !has_exits, host);
             }
         }
+        self.resume_all();
         self.claim.withdraw();
+    }
+
+    /// Lets go of all that `--fit` has paused.
+    pub fn resume_all(&mut self) {
+        self.pauses.resume_all();
     }
 
     fn wake(&mut self, has_exits: bool, is_alarmed: bool, host: &mut dyn Host) {
@@ -246,6 +259,8 @@ impl Engine {
         while let Some(action) = self.observer.next_action(|newcomer| host.adopts(newcomer, root)) {
             match action {
                 Action::Signal(pids, signal) => self.signal(&pids, signal),
+                Action::Pause(pids) => self.pause(&pids),
+                Action::Resume(pids) => pids.iter().for_each(|pid| self.pauses.resume(*pid)),
                 Action::AskToStop => self.ask_to_stop(),
                 Action::PassTurn => self.claim.pass(),
                 Action::Checkpoint if self.checkpoints.is_in_use() => {
@@ -264,7 +279,7 @@ impl Engine {
                 _ => {}
             }
         }
-        if self.options.guard && !self.observer.tracker.is_over() {
+        if self.observer.tracker.settings().guard && !self.observer.tracker.is_over() {
             self.update_claim();
         }
     }
@@ -276,6 +291,11 @@ impl Engine {
         for unseen in in_cgroup.filter(|pid| *pid != self.root && !pids.contains(pid)) {
             sys::send_signal(unseen as i32, signal);
         }
+    }
+
+    fn pause(&mut self, pids: &[u32]) {
+        let refused: Vec<u32> = pids.iter().copied().filter(|pid| !self.pauses.pause(*pid)).collect();
+        refused.into_iter().for_each(|pid| self.observer.tell(Event::PauseRefused(pid)));
     }
 
     fn update_claim(&self) {

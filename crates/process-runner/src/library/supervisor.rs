@@ -105,6 +105,16 @@ impl Supervisor {
         self
     }
 
+    /// Keeps each run inside the tightest limit, [`memory`](Self::memory) or the container's, so that it finishes.
+    ///
+    /// Workers that would not fit are paused until there is room, and a few tools get lighter settings in their
+    /// environment. A run that cannot fit is stopped as by [`guard`](Self::guard). Each run is planned by itself:
+    /// what other runs hold counts, and what they are about to take does not.
+    pub fn fit(mut self, fit: bool) -> Supervisor {
+        self.options.fit = fit;
+        self
+    }
+
     /// Sends SIGTERM to a run's whole tree after this long. Zero is a timeout that has already run out.
     pub fn timeout(mut self, timeout: Duration) -> Supervisor {
         self.options.timeout = Some(timeout);

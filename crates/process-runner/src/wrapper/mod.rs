@@ -218,7 +218,8 @@ impl Wrapper<'_> {
         if engine.stop().is_some() || engine.observer.now_ms() >= deadline_ms || engine.check_root() {
             return;
         }
-        if self.options.guard || self.options.memory.is_some() && engine.own_cgroup().is_none() {
+        engine.resume_all();
+        if self.options.guard || self.options.fit || self.options.memory.is_some() && engine.own_cgroup().is_none() {
             let warning = "memory is no longer guarded: whykilled has used most of its own CPU time (ulimit -t)";
             engine.outputs.say(&self.reporter.warning(warning));
         }

@@ -1,0 +1,310 @@
+//! The scheduler of `--fit`: sizes and states in, pauses and resumptions out. It reads no file and no clock.
+//!
+//! A paused process keeps its memory. So the work is to pause early, while that is little, on a [`forecast`] of what
+//! each worker will take. The [`plan`] turns forecasts into who waits, and [`patience`] ends every wait some day.
+
+mod family;
+mod forecast;
+mod history;
+mod ledger;
+mod patience;
+mod plan;
+#[cfg(test)]
+mod simulation;
+mod worker;
+
+use crate::snapshot::RunState;
+use family::Family;
+use history::History;
+use ledger::Ledger;
+use patience::Others;
+use plan::{Means, Plan};
+use std::collections::{BTreeMap, BTreeSet};
+use whykilled_diagnosis::evidence::{Fit, Wait};
+use whykilled_diagnosis::text::KnownSecrets;
+use whykilled_diagnosis::units::MIB;
+use worker::{Leave, Worker};
+
+/// Looks are further apart than this only if we were stopped ourselves, and that is nobody's wait.
+const LONGEST_STEP_MS: u64 = 500;
+/// A signal takes effect within this time.
+const SETTLING_MS: u64 = 20;
+
+/// One living process of the run.
+#[derive(Clone, Copy)]
+pub(crate) struct Process<'a> {
+    pub pid: u32,
+    pub parent: Option<u32>,
+    pub name: &'a str,
+    pub held_bytes: u64,
+}
+
+/// The run at one moment.
+pub(crate) struct View<'a> {
+    pub now_ms: u64,
+    /// What the run should stay below, and what counts against that now.
+    pub ceiling_bytes: u64,
+    pub used_bytes: u64,
+    pub cores: u64,
+    pub processes: &'a [Process<'a>],
+}
+
+/// What is to be done to a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Pause,
+    Resume,
+}
+
+#[derive(Default)]
+pub(crate) struct Scheduler {
+    workers: BTreeMap<u32, Worker>,
+    /// Processes that are paused so that they start no more jobs.
+    paused_starters: BTreeSet<u32>,
+    family: Family,
+    history: History,
+    ledger: Ledger,
+    others: Others,
+    /// Those that have not been taken yet. A later one replaces an earlier.
+    orders: BTreeMap<u32, Order>,
+    now_ms: u64,
+    slack_bytes: u64,
+}
+
+impl Scheduler {
+    /// Takes the sizes of all processes, and plans anew.
+    pub fn look(&mut self, view: &View<'_>) {
+        let passed_ms = view.now_ms.saturating_sub(self.now_ms).min(LONGEST_STEP_MS);
+        self.now_ms = view.now_ms;
+        self.ledger.pass(passed_ms, &self.workers, view.cores, view.now_ms);
+        self.workers.values_mut().for_each(|worker| worker.waited_ms += passed_ms);
+        self.family = Family::of(view.processes);
+        self.take_sizes(view);
+
+        let room_bytes = view.ceiling_bytes.checked_signed_diff(view.used_bytes).unwrap_or(0);
+        let means = Means { now_ms: view.now_ms, room_bytes, cores: view.cores };
+        let mut plan = plan::plan(&self.workers, &self.history, means);
+        if self.give_leave(&plan, room_bytes) {
+            plan = plan::plan(&self.workers, &self.history, means);
+        }
+        self.slack_bytes = plan.slack_bytes;
+        self.hold_starters(&plan, view.cores);
+        for pid in self.workers.keys().copied().collect::<Vec<u32>>() {
+            self.set_paused(pid, plan.waiting.contains(&pid));
+        }
+    }
+
+    fn take_sizes(&mut self, view: &View<'_>) {
+        let least_bytes = (view.ceiling_bytes / 256).clamp(2 * MIB, 8 * MIB);
+        let ended: Vec<u32> = self.workers.keys().copied().filter(|pid| !self.family.contains(*pid)).collect();
+        ended.into_iter().for_each(|pid| self.retire(pid));
+        self.paused_starters.retain(|pid| self.family.contains(*pid));
+        for process in view.processes {
+            if self.workers.get(&process.pid).is_some_and(|worker| worker.has_become_small(process, least_bytes)) {
+                self.set_paused(process.pid, false);
+                self.workers.remove(&process.pid);
+            }
+            if process.held_bytes < least_bytes && !self.workers.contains_key(&process.pid) {
+                continue;
+            }
+            let worker = self.workers.entry(process.pid).or_insert_with(|| Worker::new(process, view.now_ms));
+            if worker.name != process.name {
+                worker.name = process.name.to_owned();
+            }
+            if worker.note_size(process.held_bytes, view.now_ms) && !worker.is_paused() {
+                let first_ms = worker.first_ms;
+                self.note_progress(first_ms);
+            }
+        }
+        let parents: BTreeSet<u32> = self.workers.keys().flat_map(|pid| self.family.ancestors(*pid)).collect();
+        self.workers.values_mut().for_each(|worker| worker.is_parent = parents.contains(&worker.pid));
+        let in_workers: u64 = self.workers.values().map(|worker| worker.held_bytes).sum();
+        self.ledger.note_crowd(self.workers.len(), view.used_bytes.saturating_sub(in_workers));
+    }
+
+    fn retire(&mut self, pid: u32) {
+        self.set_paused(pid, false);
+        let Some(worker) = self.workers.remove(&pid) else { return };
+        self.history.learn(&worker.name, worker.peak_bytes, if worker.was_kept_waiting { 0 } else { worker.worked_ms });
+        self.ledger.note_ended(&worker);
+        self.note_progress(worker.first_ms);
+        // Those that were there before it ended were not waiting for it after all, or have no more reason to.
+        let earlier = self.workers.values_mut().filter(|other| other.left_ms >= worker.first_ms);
+        earlier.for_each(|other| other.leave = other.leave.min(Leave::BeyondCores));
+    }
+
+    /// Only a worker from before a pause gives hope to it. An endless row of new ones could be polling for its end.
+    fn note_progress(&mut self, first_ms: u64) {
+        for worker in self.workers.values_mut().filter(|worker| worker.paused_ms >= Some(first_ms)) {
+            worker.waited_ms = 0;
+        }
+        self.others = Others::Working;
+    }
+
+    /// Lets one more worker go on if nothing else would run, or if it has waited too long. Returns whether it did.
+    fn give_leave(&mut self, plan: &Plan, room_bytes: i64) -> bool {
+        let waiting = || plan.waiting.iter().filter_map(|pid| self.workers.get(pid));
+        let running = || self.workers.values().filter(|each| !plan.waiting.contains(&each.pid) && !each.is_lasting());
+        let life_ms = running()
+            .filter(|each| !each.was_kept_waiting)
+            .map(Worker::growing_ms)
+            .fold(self.history.longest_life_ms, u64::max);
+        let Some(largest) = running().max_by_key(|worker| worker.held_bytes) else {
+            let leave =
+                if room_bytes > (plan.pool_bytes / 64) as i64 { Leave::BeyondReserves } else { Leave::BeyondCeiling };
+            return waiting().next().map(|first| first.pid).is_some_and(|pid| self.grant(pid, leave));
+        };
+        // Leave to use the reserves is of no use without room, and many that had it would all start at once.
+        let is_useful = |leave: Leave| leave != Leave::BeyondReserves || room_bytes > (plan.pool_bytes / 64) as i64;
+        let due = waiting().filter(|worker| worker.is_paused()).filter_map(|worker| {
+            let leave = self.others.leave_after(worker.waited_ms, life_ms);
+            (leave > worker.leave && is_useful(leave)).then_some((worker.pid, leave))
+        });
+        let chosen = due.min_by_key(|(pid, _)| std::cmp::Reverse(self.family.kinship(*pid, largest.pid)));
+        let Some((pid, leave)) = chosen else { return false };
+        for worker in self.workers.values_mut().filter(|worker| !worker.is_paused()) {
+            worker.was_kept_waiting |= leave > Leave::BeyondCores;
+        }
+        self.grant(pid, leave)
+    }
+
+    fn grant(&mut self, pid: u32, leave: Leave) -> bool {
+        tracing::debug!(target: "whykilled::fit", pid, ?leave, others = ?self.others, "lets a worker go on");
+        if leave > Leave::BeyondCores {
+            self.note_progress(0);
+        }
+        self.workers.get_mut(&pid).map(|worker| (worker.leave, worker.left_ms) = (leave, self.now_ms)).is_some()
+    }
+
+    /// Each waiting worker holds a little, and enough of them would fill the limit. Then no more are to be started.
+    fn hold_starters(&mut self, plan: &Plan, cores: u64) {
+        let waiting = || plan.waiting.iter().filter_map(|pid| self.workers.get(pid));
+        let just_started = || waiting().filter(|worker| worker.held_bytes < plan.pool_bytes / 16);
+        let is_crowded = just_started().count() as u64 > cores.min(4)
+            && just_started().map(|worker| worker.held_bytes).sum::<u64>() > plan.pool_bytes / 8;
+        // A starter may also be who reads the workers' output, or hands them their work.
+        let is_needed =
+            self.others == Others::Blocked || self.workers.values().any(|each| each.leave > Leave::BeyondCores);
+        let is_late = waiting().any(|worker| self.others.leave_after(worker.waited_ms, 0) > Leave::BeyondCores);
+        let mut starters = BTreeSet::new();
+        if is_crowded && !is_needed && !is_late {
+            starters = self.family.starters_of(&plan.waiting);
+        }
+        let is_paused = |pid: &&u32| self.workers.get(*pid).is_some_and(Worker::is_paused);
+        let joining = starters.difference(&self.paused_starters).filter(|pid| !is_paused(pid));
+        let leaving = self.paused_starters.difference(&starters).filter(|pid| !is_paused(pid));
+        self.orders.extend(joining.map(|pid| (*pid, Order::Pause)).chain(leaving.map(|pid| (*pid, Order::Resume))));
+        self.paused_starters = starters;
+    }
+
+    fn set_paused(&mut self, pid: u32, is_paused: bool) {
+        let Some(worker) = self.workers.get_mut(&pid) else { return };
+        worker.is_admitted |= !is_paused;
+        if is_paused == worker.is_paused() {
+            return;
+        }
+        if is_paused {
+            worker.pause(self.now_ms);
+        } else {
+            self.ledger.note_pause(worker, self.now_ms);
+            worker.resume(self.now_ms);
+        }
+        if !self.paused_starters.contains(&pid) {
+            self.orders.insert(pid, if is_paused { Order::Pause } else { Order::Resume });
+        }
+    }
+
+    /// Takes the states of [`Scheduler::watched`].
+    pub fn absorb_states(&mut self, states: &[(u32, RunState)], now_ms: u64) {
+        self.now_ms = now_ms.max(self.now_ms);
+        for (pid, state) in states {
+            let worker = self.workers.get_mut(pid);
+            let paused_ms = worker.as_ref().and_then(|worker| worker.paused_ms);
+            let has_new_signal = worker.map_or(state.is_signalled, |worker| worker.note_state(state, now_ms));
+            if has_new_signal && self.paused_starters.remove(pid) && paused_ms.is_none() {
+                self.orders.insert(*pid, Order::Resume);
+            } else if has_new_signal {
+                // A stopped process acts on a signal only once it runs.
+                self.set_paused(*pid, false);
+            } else if !state.is_stopped && paused_ms.is_some_and(|paused_ms| now_ms > paused_ms + SETTLING_MS) {
+                // Someone has continued it, as `fg` does to a whole job.
+                self.orders.insert(*pid, Order::Pause);
+            }
+        }
+        if self.workers.values().any(|worker| !worker.is_paused() && !worker.is_parent && worker.is_busy(now_ms)) {
+            self.others = Others::Working;
+        }
+    }
+
+    /// Takes what each of [`Scheduler::suspects`] is waiting for.
+    pub fn absorb_waits(&mut self, waits: impl Iterator<Item = (u32, Wait)>) {
+        self.others = Others::doing(waits.map(|(pid, wait)| (wait, self.family.has_children(pid))));
+    }
+
+    /// A pause was not possible, and will not be tried again.
+    pub fn absorb_refusal(&mut self, pid: u32) {
+        if let Some(worker) = self.workers.get_mut(&pid) {
+            worker.put_out_of_reach();
+        }
+    }
+
+    /// The limit is at hand. Pauses those that grow without leave to, and returns whether there were any.
+    pub fn hold_all(&mut self, now_ms: u64) -> bool {
+        self.now_ms = now_ms.max(self.now_ms);
+        if self.workers.values().filter(|worker| !worker.is_lasting()).count() < 2 {
+            return false;
+        }
+        let grows =
+            |each: &&Worker| !each.is_paused() && each.can_be_held(now_ms) && each.leave != Leave::BeyondCeiling;
+        let growing: Vec<u32> = self.workers.values().filter(grows).map(|worker| worker.pid).collect();
+        growing.iter().for_each(|pid| self.set_paused(*pid, true));
+        !growing.is_empty()
+    }
+
+    /// Resumes everything.
+    pub fn release(&mut self, now_ms: u64) {
+        self.now_ms = now_ms.max(self.now_ms);
+        self.workers.keys().copied().collect::<Vec<u32>>().into_iter().for_each(|pid| self.set_paused(pid, false));
+        self.orders.extend(std::mem::take(&mut self.paused_starters).into_iter().map(|pid| (pid, Order::Resume)));
+    }
+
+    pub fn take_orders(&mut self) -> BTreeMap<u32, Order> {
+        std::mem::take(&mut self.orders)
+    }
+
+    /// The processes whose states are wanted.
+    pub fn watched(&self) -> Vec<u32> {
+        let starters = self.paused_starters.iter().filter(|pid| !self.workers.contains_key(pid));
+        self.workers.keys().chain(starters).copied().collect()
+    }
+
+    /// While workers wait and none of those that run is busy: the processes that may be waiting for them.
+    pub fn suspects(&self) -> Option<Vec<u32>> {
+        let has_waited = self.workers.values().any(|worker| worker.is_paused() && worker.waited_ms >= SETTLING_MS);
+        let is_working = |worker: &Worker| !worker.is_paused() && !worker.is_parent && worker.is_busy(self.now_ms);
+        (has_waited && !self.workers.values().any(is_working))
+            .then(|| self.family.pids().filter(|pid| !self.is_paused(*pid)).collect())
+    }
+
+    pub fn is_paused(&self, pid: u32) -> bool {
+        self.paused_starters.contains(&pid) || self.workers.get(&pid).is_some_and(Worker::is_paused)
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.workers.values().any(Worker::is_paused)
+    }
+
+    /// What the run may grow by before a plan could change.
+    pub fn slack_bytes(&self) -> u64 {
+        self.slack_bytes
+    }
+
+    /// What the paused workers hold.
+    pub fn paused_bytes(&self) -> u64 {
+        self.workers.values().filter(|worker| worker.is_paused()).map(|worker| worker.held_bytes).sum()
+    }
+
+    pub fn evidence(&self, secrets: &KnownSecrets) -> Fit {
+        self.ledger.evidence(&self.workers, self.now_ms, secrets)
+    }
+}

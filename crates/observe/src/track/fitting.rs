@@ -1,0 +1,208 @@
+//! Keeps `--fit`: gives the scheduler its looks, often enough, and passes its orders on.
+
+use super::agenda::Chore;
+use super::guard::{self, Climb};
+use super::{Action, Tracker};
+use crate::fit::{Order, Process, Scheduler, View};
+use crate::snapshot::{Request, Resident, RunState};
+use whykilled_diagnosis::evidence::{Fit, Wait};
+use whykilled_diagnosis::text::KnownSecrets;
+use whykilled_diagnosis::units::MIB;
+
+/// How often the workers' states are read, and what the others wait for.
+const STATES_MS: u64 = 20;
+const WAITS_MS: u64 = 50;
+/// After a process has come or gone, a new one may allocate flat out within this time.
+const STIRRED_MS: u64 = 15;
+/// A cgroup's margin lasts this long at the fastest that the run has grown.
+const MARGIN_MS: u64 = 60;
+const MOST_WAITS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Fitting {
+    scheduler: Scheduler,
+    /// The processes of the reading that is under way.
+    asked: Vec<u32>,
+    states_at_ms: u64,
+    waits_at_ms: u64,
+    stirred_ms: u64,
+    /// How fast the tree grows.
+    climb: Climb,
+    fastest_bytes_per_ms: u64,
+    paused_at_stop_bytes: u64,
+}
+
+/// One limit, with what the run should stay below and what counts against it.
+#[derive(Clone, Copy)]
+pub struct Ceiling {
+    /// The limit.
+    pub limit_bytes: u64,
+    /// The limit less a margin, which is for a pause that comes late and keeps the guard from stepping in.
+    pub ceiling_bytes: u64,
+    /// What is in use.
+    pub used_bytes: u64,
+}
+
+impl Tracker {
+    /// For `--fit`: the limit with the least room, once the limits have been read.
+    pub fn ceiling(&self) -> Option<Ceiling> {
+        let of_budget = self.settings.budget_bytes.map(|limit_bytes| Ceiling {
+            limit_bytes,
+            ceiling_bytes: limit_bytes - (limit_bytes / 20).max(8 * MIB).min(limit_bytes / 4),
+            used_bytes: self.tree.held_bytes(),
+        });
+        let of_cgroup = self.guarded_headroom().map(|headroom| {
+            let limit_bytes = headroom.limit_bytes;
+            let margin_bytes = (limit_bytes / 25).max(8 * MIB) + self.fitting.fastest_bytes_per_ms * MARGIN_MS;
+            let margin_bytes = margin_bytes.min(guard::widest_margin(&headroom) as u64);
+            // Swap counts as room: it is there to be used, and the guard counts it too.
+            let ceiling_bytes = headroom.held_bytes.saturating_add(headroom.room_bytes).saturating_sub(margin_bytes);
+            Ceiling { limit_bytes, ceiling_bytes, used_bytes: headroom.held_bytes }
+        });
+        of_budget
+            .into_iter()
+            .chain(of_cgroup)
+            .min_by_key(|each| i128::from(each.ceiling_bytes) - i128::from(each.used_bytes))
+    }
+
+    pub(super) fn is_fitting(&self) -> bool {
+        self.settings.fit && self.stopping.is_none() && self.root_ending.is_none() && self.ceiling().is_some()
+    }
+
+    /// Whether `--fit` has paused this process.
+    pub(super) fn is_paused(&self, pid: u32) -> bool {
+        self.fitting.scheduler.is_paused(pid)
+    }
+
+    pub(super) fn note_stirring(&mut self) {
+        self.fitting.stirred_ms = self.now_ms;
+    }
+
+    pub(super) fn request_for_fitting(&mut self, chore: &Chore) -> Option<Request> {
+        let Fitting { scheduler, asked, states_at_ms, waits_at_ms, .. } = &mut self.fitting;
+        let now_ms = self.now_ms;
+        match chore {
+            Chore::States if now_ms >= *states_at_ms => {
+                *states_at_ms = now_ms + STATES_MS;
+                Some(scheduler.watched()).filter(|pids| !pids.is_empty()).map(Request::States)
+            }
+            Chore::Blockers if now_ms >= *waits_at_ms => {
+                let mut pids = scheduler.suspects()?;
+                *waits_at_ms = now_ms + WAITS_MS;
+                // The youngest are the likeliest to be at work.
+                pids.drain(..pids.len().saturating_sub(MOST_WAITS));
+                Some(Request::Blockers(pids))
+            }
+            Chore::Sizes => {
+                // A paused process changes only if someone continues it, which the states show.
+                let is_due = now_ms >= *states_at_ms;
+                *asked =
+                    self.tree.alive().map(|each| each.pid).filter(|pid| is_due || !scheduler.is_paused(*pid)).collect();
+                Some(self.tree.sizes_of(asked.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Plans on a fresh reading of sizes.
+    pub(super) fn fit(&mut self, sizes: &[(u32, Resident)]) {
+        let asked = std::mem::take(&mut self.fitting.asked);
+        let Some(ceiling) = self.ceiling().filter(|_| self.is_fitting() && !asked.is_empty()) else { return };
+        let processes: Vec<Process<'_>> = self
+            .tree
+            .alive()
+            .map(|member| Process {
+                pid: member.pid,
+                parent: member.parent,
+                name: member.name(),
+                held_bytes: member.held_bytes(),
+            })
+            .collect();
+        let (Ceiling { ceiling_bytes, used_bytes, .. }, now_ms) = (ceiling, self.now_ms);
+        let cores =
+            self.ceilings.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64).min(self.surroundings.cores).max(1);
+        let known = self.fitting.scheduler.watched();
+        self.fitting.climb.note(now_ms, self.tree.held_bytes());
+        self.fitting.fastest_bytes_per_ms =
+            self.fitting.fastest_bytes_per_ms.max(self.fitting.climb.bytes_per_ms as u64);
+        self.fitting.scheduler.look(&View { now_ms, ceiling_bytes, used_bytes, cores, processes: &processes });
+        self.pass_on_orders();
+        // One with no size has ended. A new worker may have been another program when it was found.
+        let ended = asked.into_iter().filter(|pid| !sizes.iter().any(|(sized, _)| sized == pid));
+        let unread: Vec<u32> =
+            self.fitting.scheduler.watched().into_iter().filter(|pid| !known.contains(pid)).chain(ended).collect();
+        self.agenda.add((!unread.is_empty()).then_some(Chore::Processes(unread)));
+        self.agenda.add([Chore::States, Chore::Blockers]);
+        self.plan_next_glance();
+    }
+
+    pub(super) fn absorb_states(&mut self, states: &[(u32, RunState)]) {
+        if self.is_fitting() {
+            self.fitting.scheduler.absorb_states(states, self.now_ms);
+            self.pass_on_orders();
+        }
+    }
+
+    pub(super) fn absorb_blockers(&mut self, waits: Vec<(u32, Wait)>) {
+        self.fitting.scheduler.absorb_waits(waits.into_iter());
+    }
+
+    pub(super) fn absorb_pause_refusal(&mut self, pid: u32) {
+        self.fitting.scheduler.absorb_refusal(pid);
+    }
+
+    /// The guard would stop the run. Pauses workers instead, if that can help, and returns whether it did.
+    pub(super) fn hold_instead_of_stopping(&mut self) -> bool {
+        let is_held = self.is_fitting() && self.fitting.scheduler.hold_all(self.now_ms);
+        self.pass_on_orders();
+        is_held
+    }
+
+    /// Resumes all that is paused, since the run has ended or is being stopped.
+    pub(super) fn end_fitting(&mut self) {
+        self.fitting.paused_at_stop_bytes =
+            self.fitting.scheduler.paused_bytes().max(self.fitting.paused_at_stop_bytes);
+        self.fitting.scheduler.release(self.now_ms);
+        self.pass_on_orders();
+    }
+
+    fn pass_on_orders(&mut self) {
+        let orders = self.fitting.scheduler.take_orders();
+        let [pause, resume] = [Order::Pause, Order::Resume].map(|wanted| {
+            orders.iter().filter(|(_, order)| **order == wanted).map(|(pid, _)| *pid).collect::<Vec<u32>>()
+        });
+        if pause.is_empty() && resume.is_empty() {
+            return;
+        }
+        tracing::debug!(target: "whykilled::fit", at_ms = self.now_ms, ?pause, ?resume, used_bytes = self.ceiling().map(|each| each.used_bytes));
+        if !pause.is_empty() {
+            // The guard must not go by the rate of those that no longer run.
+            self.climb = Climb::default();
+            self.note_climb();
+            self.actions.push(Action::Pause(pause));
+        }
+        if !resume.is_empty() {
+            self.note_stirring();
+            self.actions.push(Action::Resume(resume));
+        }
+    }
+
+    /// How long the scheduler can do without a look.
+    pub(super) fn fitting_pause_ms(&self) -> Option<u64> {
+        let ceiling = self.ceiling().filter(|_| self.is_fitting())?;
+        let Fitting { scheduler, stirred_ms, climb, .. } = &self.fitting;
+        let flat_out = guard::flat_out_bytes_per_ms(self.surroundings.cores);
+        let calm = (flat_out / 8).max((climb.bytes_per_ms * 2.0) as u64);
+        let bytes_per_ms = if self.now_ms < stirred_ms + STIRRED_MS { flat_out } else { calm.min(flat_out) };
+        let pause_ms = (scheduler.slack_bytes() + ceiling.ceiling_bytes / 32) / bytes_per_ms;
+        Some(pause_ms.clamp(1, if scheduler.is_holding() { STATES_MS } else { 250 }))
+    }
+
+    pub(super) fn fit_evidence(&self, secrets: &KnownSecrets) -> Option<Fit> {
+        self.settings.fit.then(|| Fit {
+            limit_bytes: self.ceiling().map(|ceiling| ceiling.limit_bytes),
+            paused_at_stop_bytes: self.fitting.paused_at_stop_bytes * u64::from(self.stopping.is_some()),
+            ..self.fitting.scheduler.evidence(secrets)
+        })
+    }
+}
