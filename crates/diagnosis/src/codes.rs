@@ -1,4 +1,4 @@
-//! The words of a report that programs compare: causes, confidence, a limit's scope and a peak's source.
+//! The words of a report that programs compare: causes, kinds of advice, confidence, a limit's scope and a peak's source.
 
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -17,18 +17,50 @@ use std::fmt;
 #[serde(from = "String")]
 pub struct Cause(Cow<'static, str>);
 
+/// The kind of change that a piece of advice asks for, such as `raise_memory_limit`.
+///
+/// It is a string, like [`Cause`]. Compare it with the constants, and pass over a code that you do not know.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "internal-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(
+    feature = "internal-schema",
+    schemars(description = "A code from docs/report.md. Later releases may add codes.")
+)]
+#[serde(from = "String")]
+pub struct AdviceCode(Cow<'static, str>);
+
+/// Gives a string-backed code its constants, the list of them and its conversions.
 macro_rules! codes {
-    ($($(#[$doc:meta])* $name:ident = $code:literal;)*) => {
-        impl Cause {
-            $($(#[$doc])* pub const $name: Cause = Cause(Cow::Borrowed($code));)*
+    ($kind:ident, $list:ident: $($(#[$doc:meta])* $name:ident = $code:literal;)*) => {
+        impl $kind {
+            $($(#[$doc])* pub const $name: $kind = $kind(Cow::Borrowed($code));)*
+
+            /// The code as it appears in JSON.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<String> for $kind {
+            fn from(code: String) -> Self {
+                // A stored report is input like any other, and its code is printed.
+                $kind(Cow::Owned(code.replace(char::is_control, "")))
+            }
+        }
+
+        impl fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(self.as_str())
+            }
         }
 
         /// Every code that this release knows.
-        pub const KNOWN_CODES: &[&str] = &[$($code),*];
+        pub const $list: &[&str] = &[$($code),*];
     };
 }
 
 codes! {
+    Cause, KNOWN_CODES:
     /// The kernel's OOM killer ended a process.
     OOM_KILL = "oom_kill";
     /// A program that measures memory, such as systemd-oomd or YARN, ended a process.
@@ -103,24 +135,20 @@ codes! {
     ZOMBIES = "zombies";
 }
 
-impl Cause {
-    /// The code as it appears in JSON.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Cause {
-    fn from(code: String) -> Self {
-        // A stored report is input like any other, and its code is printed.
-        Cause(Cow::Owned(code.replace(char::is_control, "")))
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.as_str())
-    }
+codes! {
+    AdviceCode, KNOWN_ADVICE_CODES:
+    /// Raise the memory limit that the setting names. The value is the new limit in bytes.
+    RAISE_MEMORY_LIMIT = "raise_memory_limit";
+    /// Raise the CPU limit that the setting names. The value is the new limit in cores.
+    RAISE_CPU_LIMIT = "raise_cpu_limit";
+    /// Set the environment variable that the setting names. The value is its whole new text.
+    SET_VARIABLE = "set_variable";
+    /// Run it with the option that holds workers back, which the setting names.
+    USE_FIT = "use_fit";
+    /// Run it with the option that stops it short of the limit, which the setting names.
+    USE_GUARD = "use_guard";
+    /// Advice for a person. It has no setting and no value.
+    OTHER = "other";
 }
 
 /// How far the evidence carries a claim.

@@ -34,9 +34,9 @@ mod report;
 mod rules;
 
 // The stable API.
-pub use codes::{Cause, Confidence};
-pub use evidence::Gap;
-pub use report::{Advice, Cpu, Error, Exit, Finding, Memory, Report, Victim};
+pub use codes::{AdviceCode, Cause, Confidence};
+pub use evidence::{Advice, Gap};
+pub use report::{Cpu, Error, Exit, Finding, Memory, Report, Victim};
 
 // What the other whykilled crates use. It is hidden from the manual because it may change in any release.
 #[doc(hidden)]
@@ -58,7 +58,7 @@ pub mod units;
 #[doc(hidden)]
 pub use {
     case::trend::ends_of_ramp,
-    codes::KNOWN_CODES,
+    codes::{KNOWN_ADVICE_CODES, KNOWN_CODES},
     evidence::gap,
     report::{SCHEMA_VERSION, evidence_of},
     rules::{cannot_heal, cause_of_waiting, diagnose, warnings},

@@ -63,7 +63,7 @@ pub use error::Error;
 pub use library::{Baseline, Failure, Outcome, Running, Stream, Supervisor};
 pub use options::{Capture, Enforce};
 #[doc(no_inline)]
-pub use whykilled_diagnosis::{Advice, Cause, Confidence, Cpu, Exit, Finding, Gap, Memory, Report, Victim};
+pub use whykilled_diagnosis::{Advice, AdviceCode, Cause, Confidence, Cpu, Exit, Finding, Gap, Memory, Report, Victim};
 
 // What the `whykilled` command uses. It is hidden from the manual because it may change in any release.
 #[doc(hidden)]

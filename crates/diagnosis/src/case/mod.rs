@@ -1,5 +1,7 @@
 //! Evidence, with the figures and names that the rules and the renderers share worked out once.
 
+mod advice;
+mod crowd;
 mod leak;
 mod plan;
 pub mod trend;
@@ -151,11 +153,6 @@ impl<'a> Case<'a> {
     /// The line of that sign.
     pub fn said(&self, meaning: Meaning) -> Option<&'a str> {
         self.sign(meaning).map(|shown| shown.seen.line.as_str())
-    }
-
-    /// What every sign with this meaning advises.
-    pub fn advice_with(&self, meaning: Meaning) -> Vec<String> {
-        self.signs_of(meaning).flat_map(|shown| shown.advice(&self.name())).collect()
     }
 
     /// The tightest value of one resource limit in the tree: a script may lower it for its children.

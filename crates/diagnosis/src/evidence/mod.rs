@@ -4,12 +4,17 @@
 //! is left out when empty, so that the schema does not require it of earlier reports.
 //! Times named `*_ms` count from the start of the run.
 
+mod advice;
+mod fit;
 mod gap;
 mod memory;
 mod pod;
 mod process;
 mod system;
 
+pub use advice::Advice;
+pub(crate) use advice::assignment;
+pub use fit::*;
 pub use gap::*;
 pub use memory::*;
 pub use pod::*;
@@ -109,6 +114,9 @@ record! {
         pub reported_kill: Option<ReportedKill>,
         /// The machine or container around it.
         pub host: Host,
+        /// Set when the run had `--fit`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub fit: Option<Fit>,
         /// What could not be read. A report moves these to its own `gaps`.
         #[serde(skip)]
         pub gaps: Vec<Gap>,
@@ -302,6 +310,7 @@ impl Source {
             "--pids" => "Supervisor::pids",
             "--isolate" => "Supervisor::isolate",
             "--guard" => "Supervisor::guard",
+            "--fit" => "Supervisor::fit",
             "--timeout" => "Supervisor::timeout",
             "--capture always" => "Supervisor::capture(Capture::Always)",
             "--enforce guard" => "Enforce::Guard",

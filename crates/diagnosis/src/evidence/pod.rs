@@ -157,6 +157,9 @@ record! {
         /// The limit that it counted against.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub limit_bytes: Option<u64>,
+        /// Its advice piece by piece, with the codes.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub pieces_of_advice: Vec<super::Advice>,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{choice, record};
 use crate::text::{CommandLine, Text};
+use std::collections::BTreeMap;
 
 record! {
     /// One process of the tree.
@@ -88,6 +89,10 @@ record! {
         pub heap_bytes: Option<u64>,
         /// `TMPDIR`.
         pub tmpdir: Option<Text>,
+        /// Those of `NODE_OPTIONS`, `JAVA_TOOL_OPTIONS`, `MAKEFLAGS` and `GOFLAGS` that may be set. One has its text
+        /// only if that is known, and is all switches and numbers. Absent when the environment was not seen.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub flag_variables: Option<BTreeMap<Text, Option<Text>>>,
     }
 }
 

@@ -136,9 +136,9 @@ fn shorten(report: &mut Report, budget: usize) {
     report.advice.truncate(MOST_ITEMS);
     report.gaps.truncate(MOST_ITEMS);
     let findings = report.findings.iter_mut().map(|finding| &mut finding.summary);
-    let advice = report.advice.iter_mut().map(|advice| &mut advice.summary);
+    report.advice.iter_mut().for_each(|advice| *advice = advice.cut(budget));
     let gaps = report.gaps.iter_mut().flat_map(|gap| [&mut gap.source, &mut gap.summary]);
-    for text in [&mut report.summary].into_iter().chain(&mut report.basis).chain(findings).chain(advice).chain(gaps) {
+    for text in [&mut report.summary].into_iter().chain(&mut report.basis).chain(findings).chain(gaps) {
         *text = text.cut(budget);
     }
 }

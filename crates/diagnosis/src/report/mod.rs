@@ -2,10 +2,10 @@
 
 mod parts;
 
-pub use parts::{Advice, Cpu, Exit, Finding, Memory, Victim};
+pub use parts::{Cpu, Exit, Finding, Memory, Victim};
 
 use crate::codes::{Cause, Confidence};
-use crate::evidence::{Evidence, Gap};
+use crate::evidence::{Advice, Evidence, Gap};
 use crate::text::Text;
 use serde::{Deserialize, Serialize};
 

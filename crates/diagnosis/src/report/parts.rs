@@ -149,19 +149,3 @@ impl Finding {
         &self.summary
     }
 }
-
-section! {
-    /// A change to make.
-    pub struct Advice {
-        numbers {}
-        /// A sentence or two for people.
-        summary: Text,
-    }
-}
-
-impl Advice {
-    /// A sentence or two for people. The wording may change.
-    pub fn summary(&self) -> &str {
-        &self.summary
-    }
-}

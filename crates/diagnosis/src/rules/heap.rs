@@ -1,11 +1,11 @@
 //! Memory limits that a program runs into by itself, with no kill: a runtime's heap, or address space.
 
-use super::memory_advice::limit_setting;
+use super::memory_advice::{limit_setting, raising};
 use super::verdict::{Verdict, confirmed_if};
 use super::victim::Who;
 use crate::case::Case;
 use crate::codes::{Cause, Confidence};
-use crate::evidence::Process;
+use crate::evidence::{Process, Settings};
 use crate::linux;
 use crate::signs::Meaning;
 use crate::tools::Runtime;
@@ -43,30 +43,31 @@ pub(super) fn heap_limit(case: &Case<'_>) -> Option<Verdict> {
         .because_it_said(case.said(meaning))
         .advise_all(case.advice_with(meaning));
 
-    let setting = |bytes: u64| {
-        let in_use = process.and_then(|process| process.settings.heap_with(bytes));
-        in_use.unwrap_or_else(|| runtime.new_setting_with(bytes / MIB))
+    let unseen = Settings::default();
+    let settings = process.map(|process| &process.settings).or(case.commands_settings()).unwrap_or(&unseen);
+    let set = |bytes: u64, before: &str, after: &str| {
+        case.advice_on_heap(runtime, settings, bytes, |setting| format!("{before}{setting}{after}"))
     };
     let Some(filled) = heap.or_else(|| process?.peak_rss_bytes) else {
-        let setting = case.limit_bytes().map_or_else(
-            || format!("{}, with N in MiB", runtime.new_setting_with("N")),
-            |limit| setting(heap_that_fits(limit)),
-        );
-        return Some(verdict.advise(format!("Raise the heap to about three quarters of the memory limit: {setting}.")));
+        let raise = "Raise the heap to about three quarters of the memory limit: ";
+        return Some(match case.limit_bytes() {
+            Some(limit) => verdict.advise(set(heap_that_fits(limit), raise, ".")),
+            None => verdict.advise(format!("{raise}{}, with N in MiB.", runtime.new_setting_with("N"))),
+        });
     };
     let wanted = round_up(filled.saturating_mul(2).max(256 * MIB));
     let room = case.limit_bytes().or(case.evidence.host.memory_bytes).map_or(u64::MAX, heap_that_fits);
     let too_tight = room < filled.saturating_add(filled / 4);
-    Some(verdict.advise(match case.limit {
-        Some(limit) if too_tight => format!(
-            "A larger heap does not fit in the memory limit. Raise {} to {}, and then set {}.",
-            limit_setting(case, limit.scope),
-            quantity(round_up((wanted / 3).saturating_mul(4))),
-            setting(wanted)
-        ),
-        None if too_tight => "A larger heap does not fit in this machine's memory.".to_owned(),
-        _ => format!("Raise the heap: {}. It was cut short, so it may need more.", setting(wanted.min(room))),
-    }))
+    Some(match case.limit {
+        Some(limit) if too_tight => {
+            let (setting, bytes) = (limit_setting(case, limit.scope), round_up((wanted / 3).saturating_mul(4)));
+            let words =
+                format!("A larger heap does not fit in the memory limit. Raise {setting} to {}.", quantity(bytes));
+            verdict.advise(raising(case, limit, bytes, words)).advise(set(wanted, "With that limit, set ", "."))
+        }
+        None if too_tight => verdict.advise("A larger heap does not fit in this machine's memory."),
+        _ => verdict.advise(set(wanted.min(room), "Raise the heap: ", ". It was cut short, so it may need more.")),
+    })
 }
 
 pub(super) fn heap_above_limit(case: &Case<'_>) -> Option<Verdict> {
@@ -86,16 +87,18 @@ pub(super) fn heap_above_limit(case: &Case<'_>) -> Option<Verdict> {
     let in_spec = || Some((case.name(), &case.evidence.pod.as_ref()?.container.as_ref()?.settings));
     let (name, settings) = process.map(|process| (process.name.to_string(), &process.settings)).or_else(in_spec)?;
     let heap = settings.heap_bytes.filter(|heap| *heap >= limit_bytes)?;
-    let (current, lower) = (settings.heap_with(heap)?, settings.heap_with(heap_that_fits(limit_bytes))?);
+    let (current, runtime) = (settings.heap_with(heap)?, settings.runtime()?);
     let summary = format!(
         "{name} runs with {current}, which is not below the {} limit, so its garbage collector sees no need to hold back",
         size(limit_bytes)
     );
-    let advice = format!(
-        "Lower the heap setting to {lower}. To keep it as it is, {} would have to be {}.",
-        limit_setting(case, limit.scope),
-        quantity(round_up((heap / 3).saturating_mul(4)).max(next_limit(limit_bytes)))
-    );
+    let advice = case.advice_on_heap(runtime, settings, heap_that_fits(limit_bytes), |lower| {
+        format!(
+            "Lower the heap setting to {lower}. To keep it as it is, {} would have to be {}.",
+            limit_setting(case, limit.scope),
+            quantity(round_up((heap / 3).saturating_mul(4)).max(next_limit(limit_bytes)))
+        )
+    });
     Some(
         Verdict::new(
             Cause::HEAP_ABOVE_LIMIT,

@@ -1,35 +1,60 @@
 //! What to change after running out of memory.
 
 use crate::case::{Case, Limit};
-use crate::codes::Scope;
-use crate::evidence::{Holder, Process, Source};
+use crate::codes::{AdviceCode, Scope};
+use crate::evidence::{Advice, Holder, Process, Source};
 use crate::tools::{Kind, Runtime, Tool};
-use crate::units::{MIB, next_limit, quantity, size};
+use crate::units::{next_limit, quantity, size};
+
+pub(super) const POD_LIMIT: &str = "spec.resources.limits.memory";
 
 /// The most specific change comes first, and raising the limit after it.
-pub(super) fn after_kill(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Vec<String> {
+pub(super) fn after_kill(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Vec<Advice> {
     let mut advice = Vec::new();
     advice.extend(too_many_at_once(case, limit, victim));
-    advice.extend(crowded_by_neighbour(case, limit));
+    advice.extend(use_fit(case, limit, victim));
+    advice.extend(crowded_by_neighbour(case, limit).map(Advice::in_words));
     advice.push(more_memory(case, limit));
-    advice.extend(case.phase().and_then(|phase| phase.lighter).map(str::to_owned));
-    advice.extend(victim.and_then(|victim| go_memory_limit(limit, victim)));
+    advice.extend(case.phase().and_then(|phase| phase.lighter).map(|sentence| case.advice_to_set(sentence)));
+    advice.extend(victim.and_then(|victim| go_memory_limit(case, limit, victim)));
     advice.extend(use_the_guard(case));
     advice
 }
 
+/// The option or the field that sets the run's own limit, where that is known.
+fn own_setting(case: &Case<'_>, scope: Scope) -> Option<&'static str> {
+    let is_ours = scope == Scope::Guard || (scope == Scope::Own && case.cgroup().is_some_and(|cgroup| cgroup.created));
+    let option = is_ours.then(|| case.evidence.source.option("--memory"));
+    option.or(case.evidence.host.kubernetes.then_some("resources.limits.memory"))
+}
+
 /// How this user raises a limit, as the object of "raise".
 pub(super) fn limit_setting(case: &Case<'_>, scope: Scope) -> &'static str {
-    if scope == Scope::Guard || (scope == Scope::Own && case.cgroup().is_some_and(|cgroup| cgroup.created)) {
-        case.evidence.source.option("--memory")
-    } else if case.evidence.host.kubernetes {
-        "resources.limits.memory"
-    } else {
-        "the memory limit (docker's --memory, systemd's MemoryMax=)"
+    match scope {
+        Scope::Ancestor if case.evidence.pod.is_some() => POD_LIMIT,
+        Scope::Ancestor => "the limit of the parent cgroup",
+        _ => own_setting(case, scope).unwrap_or("the memory limit (docker's --memory, systemd's MemoryMax=)"),
     }
 }
 
-pub(super) fn use_the_guard(case: &Case<'_>) -> Option<String> {
+/// The path of the ancestor that has this limit.
+fn parent_with<'a>(case: &Case<'a>, limit: Limit) -> Option<&'a str> {
+    let level = case.cgroup()?.levels.iter().skip(1).find(|level| level.limit_bytes == limit.bytes)?;
+    Some(level.path.as_str()).filter(|path| !path.is_empty())
+}
+
+/// Advice to raise a limit to `bytes`. A program is told only of a limit that can be named, and whose raising helps.
+pub(super) fn raising(case: &Case<'_>, limit: Limit, bytes: u64, words: String) -> Advice {
+    let setting = match limit.scope {
+        Scope::Own | Scope::Guard => Some(own_setting(case, limit.scope).unwrap_or("memory.max")),
+        Scope::Ancestor if case.evidence.pod.is_some() => Some(POD_LIMIT),
+        Scope::Ancestor => parent_with(case, limit),
+        Scope::Host | Scope::Outer => None,
+    };
+    setting.into_iter().fold(Advice::in_words(words), |advice, setting| advice.raises_memory(setting, bytes))
+}
+
+pub(super) fn use_the_guard(case: &Case<'_>) -> Option<Advice> {
     let kills_group = case.cgroup().is_some_and(|cgroup| cgroup.kills_group);
     let is_sidecar = case.evidence.source == Source::Watch;
     // The sidecar never stops a container's first process, so it cannot help where that holds the memory.
@@ -38,11 +63,12 @@ pub(super) fn use_the_guard(case: &Case<'_>) -> Option<String> {
     (kills_group && can_help && !case.evidence.host.guarded).then(|| {
         let stopped = if is_sidecar { "the largest child" } else { "the command" };
         let guard = case.evidence.source.option("--guard");
-        format!("An OOM here kills the whole container. With {guard}, whykilled stops only {stopped}, just short of the limit.")
+        let words = format!("An OOM here kills the whole container. With {guard}, whykilled stops only {stopped}, just short of the limit.");
+        Advice::in_words(words).turns_on(AdviceCode::USE_GUARD, guard)
     })
 }
 
-fn more_memory(case: &Case<'_>, limit: Limit) -> String {
+fn more_memory(case: &Case<'_>, limit: Limit) -> Advice {
     let measure = match case.evidence.source {
         Source::Watch => {
             "It was cut short, so it may need more: once it stays up, `whykilled size` on the state dir tells."
@@ -58,11 +84,10 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> String {
     let swapped_bytes = cgroup.and_then(|cgroup| cgroup.swapped_bytes).unwrap_or(0);
     let enough = limit.bytes.map(|bytes| next_limit(bytes.saturating_add(swapped_bytes)));
     let target = enough.map(|bytes| format!(" to at least {}", quantity(bytes))).unwrap_or_default();
-    match limit.scope {
+    let words = match limit.scope {
         Scope::Own | Scope::Guard => format!("Raise {}{target}. {measure}", limit_setting(case, limit.scope)),
         Scope::Ancestor => {
-            let mut levels = case.cgroup().into_iter().flat_map(|cgroup| cgroup.levels.iter().skip(1));
-            let path = levels.find(|level| level.limit_bytes == limit.bytes).map(|level| format!(" {}", level.path));
+            let path = parent_with(case, limit).map(|path| format!(" {path}"));
             format!(
                 "The limit is that of the parent cgroup{} (a pod, a slice or a CI runner), and everything below it counts. \
                  Run less beside this, or take the parent{target}.",
@@ -79,36 +104,51 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> String {
         Scope::Outer => "Its own limit was not the one hit, so changing that will not help. Look at the limit of the pod or \
                          runner around it, and at the machine's free memory. `dmesg` on the host tells which."
             .to_owned(),
+    };
+    match enough {
+        Some(bytes) => raising(case, limit, bytes, words),
+        None => Advice::in_words(words),
     }
 }
 
 /// Advice for when many processes of one kind hold most of the memory.
-fn too_many_at_once(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Option<String> {
-    let holders = &case.evidence.memory.at_end;
-    let total = holders.iter().fold(0u64, |total, holder| total.saturating_add(holder.bytes));
-    let Holder { name, count, bytes } =
-        holders.first().filter(|holder| holder.count > 1 && holder.bytes >= total / 2)?;
-    // One giant among small namesakes is no crowd.
-    if victim.and_then(|victim| victim.held_bytes).is_some_and(|held| held > bytes / 4 * 3) {
-        return None;
-    }
+fn too_many_at_once(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Option<Advice> {
+    let Holder { name, count, bytes } = case.crowd(victim)?;
     let crowd = format!("{count} x {name} held {} together.", size(*bytes));
     match Tool::kind_of(name) {
-        Some(Kind::Provider) => Some(format!(
+        Some(Kind::Provider) => Some(Advice::in_words(format!(
             "{crowd} Terraform starts one for each provider configuration, aliases included, and -parallelism does not \
              change that. Use fewer aliases, or split the root module."
-        )),
+        ))),
         Some(Kind::Compiler) => {
             // Each was still growing, so leave it twice the room that it had.
             let each = (bytes / u64::from(*count)).max(1);
             let fitting = limit.bytes.map_or(u64::MAX, |limit| limit / each.saturating_mul(2));
             let jobs = fitting.min(u64::from(*count) / 2).max(1);
             let mut tools = Tool::starter_of(name).into_iter().chain(case.tools(victim)).chain(Tool::named(name));
-            let how = tools.find_map(|tool| tool.fewer_jobs)?;
-            Some(format!("{crowd} {}", how.replace("{jobs}", &jobs.to_string())))
+            let how = tools.find_map(|tool| tool.fewer_jobs)?.replace("{jobs}", &jobs.to_string());
+            Some(case.advice_to_set_in(&how, |how| format!("{crowd} {how}")))
         }
-        _ => (*count > 2).then(|| format!("{crowd} Run fewer of them at once.")),
+        _ => (*count > 2).then(|| Advice::in_words(format!("{crowd} Run fewer of them at once."))),
     }
+}
+
+/// `--fit` helps where workers can take turns. Terraform needs all of its providers at once.
+fn use_fit(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Option<Advice> {
+    let evidence = case.evidence;
+    let crowd = case.workers(victim).filter(|_| evidence.fit.is_none() && evidence.plugin.is_none())?;
+    limit.bytes.filter(|_| matches!(limit.scope, Scope::Own | Scope::Guard | Scope::Ancestor))?;
+    let option = evidence.source.option("--fit");
+    let how = match evidence.source {
+        Source::Run | Source::Library => format!("With {option}"),
+        // The workers of what we did not start are most often a server's, which never give their memory back.
+        _ if Tool::kind_of(&crowd.name) == Some(Kind::Compiler) => {
+            "With `whykilled run --fit -- COMMAND` around the build".to_owned()
+        }
+        _ => return None,
+    };
+    let words = format!("{how}, whykilled holds workers back until there is room for them.");
+    Some(Advice::in_words(words).turns_on(AdviceCode::USE_FIT, option))
 }
 
 fn crowded_by_neighbour(case: &Case<'_>, limit: Limit) -> Option<String> {
@@ -122,13 +162,12 @@ fn crowded_by_neighbour(case: &Case<'_>, limit: Limit) -> Option<String> {
 }
 
 /// Go's collector lets the heap double and knows nothing of the limit unless it is told.
-fn go_memory_limit(limit: Limit, victim: &Process) -> Option<String> {
+fn go_memory_limit(case: &Case<'_>, limit: Limit, victim: &Process) -> Option<Advice> {
     let go = Tool::named(&victim.name)?.runtime.filter(|runtime| *runtime == Runtime::Go)?;
     let bytes = limit
         .bytes
         .filter(|_| matches!(limit.scope, Scope::Own | Scope::Guard) && victim.settings.heap_bytes.is_none())?;
-    let setting = go.new_setting_with(next_limit(bytes) / 4 * 3 / MIB);
-    Some(format!(
-        "It is a Go program, so with that limit also set {setting}: its garbage collector then works harder before memory runs out."
-    ))
+    Some(case.advice_on_heap(go, &victim.settings, next_limit(bytes) / 4 * 3, |setting| {
+        format!("It is a Go program, so with that limit also set {setting}: its garbage collector then works harder before memory runs out.")
+    }))
 }

@@ -29,9 +29,9 @@ pub use watch::warnings;
 
 use crate::case::Case;
 use crate::codes::Cause;
-use crate::evidence::{Ending, Evidence};
+use crate::evidence::{Advice, Ending, Evidence};
 use crate::linux;
-use crate::report::{Advice, Cpu, Exit, Finding, Memory, Report, SCHEMA_VERSION};
+use crate::report::{Cpu, Exit, Finding, Memory, Report, SCHEMA_VERSION};
 use crate::text::Text;
 use table::{Role, SIGNAL_TO_ROOT, TRACE, verdicts};
 use verdict::Verdict;
@@ -77,10 +77,9 @@ fn assemble(case: &Case<'_>, verdict: Verdict, findings: Vec<Verdict>) -> Report
         [Cause::HEAP_ABOVE_LIMIT, Cause::TMPFS_IN_MEMORY].contains(&each.cause) && verdict.limit.is_some()
     });
     let mut advice: Vec<Advice> = Vec::new();
-    for sentence in first.into_iter().chain(later).flat_map(|each| &each.advice) {
-        let next = Advice { summary: Text::line(sentence) };
-        if !advice.contains(&next) {
-            advice.push(next);
+    for next in first.into_iter().chain(later).flat_map(|each| &each.advice) {
+        if !advice.contains(next) {
+            advice.push(next.clone());
         }
     }
     let seconds = |millis: Option<u64>| millis.map(|millis| millis as f64 / 1000.0);

@@ -3,7 +3,7 @@
 use super::oom_blame::Blame;
 use crate::case::{Case, Limit};
 use crate::codes::Scope;
-use crate::evidence::{Constraint, MemoryCgroup, OomRecord};
+use crate::evidence::{Advice, Constraint, MemoryCgroup, OomRecord};
 use crate::units::{next_limit, quantity, size};
 
 /// The limit of a cgroup that the command itself entered or made.
@@ -53,13 +53,17 @@ impl<'a> Entered<'a> {
         }
     }
 
-    pub fn advice(&self) -> String {
+    pub fn advice(&self) -> Advice {
         let target =
             self.bytes.map(|bytes| format!(" to at least {}", quantity(next_limit(bytes)))).unwrap_or_default();
-        format!(
+        let advice = Advice::in_words(format!(
             "Look at whatever put it there, such as systemd-run or a build's sandbox, and raise the limit of that \
              cgroup{target}. A limit around whykilled does not change it."
-        )
+        ));
+        match self.path.zip(self.bytes).filter(|_| self.is_certain) {
+            Some((path, bytes)) => advice.raises_memory(path, next_limit(bytes)),
+            None => advice,
+        }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Findings about a run that is short of CPU or memory, whether or not that ended it.
 
 use super::Verdict;
-use super::memory_advice::{limit_setting, use_the_guard};
+use super::memory_advice::{limit_setting, raising, use_the_guard};
 use crate::case::Case;
 use crate::codes::{Cause, Confidence, Scope};
-use crate::evidence::{Ending, MountRole};
+use crate::evidence::{Advice, Ending, MountRole};
 use crate::units::{MIB, cores, duration, next_limit, percent, quantity, size};
 
 const KILLS: &[Cause] = &[Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::INTERRUPTED];
@@ -27,16 +27,16 @@ pub(super) fn cpu_throttled(case: &Case<'_>) -> Option<Verdict> {
     let who = busiest.map_or_else(|| case.name(), |activity| format!("{} (pid {})", activity.name, activity.pid));
     let summary =
         format!("{who} was throttled in {} of CPU periods{under}{}", percent(ratio), lost.unwrap_or_default());
-    let setting = match (cpu.limit_is_ours, evidence.host.kubernetes) {
-        (true, _) => evidence.source.option("--cpus"),
-        (false, true) => "resources.limits.cpu",
-        (false, false) => "the CPU limit (docker's --cpus, systemd's CPUQuota=)",
+    let (setting, words) = match (cpu.limit_is_ours, evidence.host.kubernetes) {
+        (true, _) => (evidence.source.option("--cpus"), None),
+        (false, true) => ("resources.limits.cpu", None),
+        (false, false) => ("cpu.max", Some("the CPU limit (docker's --cpus, systemd's CPUQuota=)")),
     };
-    let target = limit.map(|limit| format!(" to {} or more", cores((limit * 2.0).max(1.0)))).unwrap_or_default();
-    Some(
-        Verdict::new(Cause::CPU_THROTTLED, Confidence::Confirmed, summary)
-            .advise(format!("Raise {setting}{target}, or remove it.")),
-    )
+    let wanted = limit.map(|limit| (limit * 2.0).max(1.0));
+    let target = wanted.map(|wanted| format!(" to {} or more", cores(wanted))).unwrap_or_default();
+    let advice = Advice::in_words(format!("Raise {}{target}, or remove it.", words.unwrap_or(setting)));
+    let advice = wanted.into_iter().fold(advice, |advice, wanted| advice.raises_cpu(setting, wanted));
+    Some(Verdict::new(Cause::CPU_THROTTLED, Confidence::Confirmed, summary).advise(advice))
 }
 
 pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
@@ -70,11 +70,10 @@ pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
     };
     let was_killed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total > 0);
     let advice = case.limit.filter(|limit| at_limit && limit.scope == Scope::Own && !was_killed).and_then(|limit| {
-        let target = quantity(next_limit(limit.bytes?));
-        Some(format!(
-            "Raise {} to at least {target}, to leave room for the files that it needs.",
-            limit_setting(case, limit.scope)
-        ))
+        let (setting, bytes) = (limit_setting(case, limit.scope), next_limit(limit.bytes?));
+        let words =
+            format!("Raise {setting} to at least {}, to leave room for the files that it needs.", quantity(bytes));
+        Some(raising(case, limit, bytes, words))
     });
     Some(Verdict::new(Cause::MEMORY_PRESSURE, confidence, format!("{who} was thrashing: {how}")).advise_all(advice))
 }
@@ -146,11 +145,8 @@ pub(super) fn near_limit(case: &Case<'_>) -> Option<Verdict> {
     let verb = if running { "is" } else { "peaked" };
     let summary = format!("memory {verb} at {} of the {} limit, not counting cache", size(used), size(limit_bytes));
     let advice = (limit.scope != Scope::Ancestor).then(|| {
-        format!(
-            "There is little room left: raise {} to {}.",
-            limit_setting(case, limit.scope),
-            quantity(next_limit(limit_bytes))
-        )
+        let (setting, bytes) = (limit_setting(case, limit.scope), next_limit(limit_bytes));
+        raising(case, limit, bytes, format!("There is little room left: raise {setting} to {}.", quantity(bytes)))
     });
     Some(
         Verdict::new(Cause::NEAR_LIMIT, Confidence::Confirmed, summary)

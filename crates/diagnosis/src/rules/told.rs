@@ -46,7 +46,7 @@ fn strongest(case: &Case<'_>, is_wanted: fn(Weight, &Cause) -> bool) -> Option<V
         lines
             .fold(verdict, Verdict::because_it_said)
             .victim(case, Who::told_of_by(shown))
-            .advise_all(shown.advice(&name)),
+            .advise_all(case.advice_of(shown)),
     )
 }
 

@@ -3,6 +3,7 @@
 use super::victim::Who;
 use crate::case::{Case, Limit};
 use crate::codes::{Cause, Confidence};
+use crate::evidence::Advice;
 use crate::report::{QUOTE, Victim};
 
 /// A cause or a finding, with its grounds and its remedy.
@@ -14,7 +15,7 @@ pub(super) struct Verdict {
     pub summary: String,
     pub victim: Option<Victim>,
     pub basis: Vec<String>,
-    pub advice: Vec<String>,
+    pub advice: Vec<Advice>,
     /// The memory limit that was hit.
     pub limit: Option<Limit>,
     /// Causes beside which this finding would add nothing.
@@ -63,12 +64,12 @@ impl Verdict {
         self.because_of(line.into().map(|line| format!("{QUOTE}{line}")))
     }
 
-    pub fn advise(self, sentence: impl Into<String>) -> Verdict {
-        self.advise_all([sentence.into()])
+    pub fn advise(self, advice: impl IntoAdvice) -> Verdict {
+        self.advise_all([advice])
     }
 
-    pub fn advise_all(mut self, sentences: impl IntoIterator<Item = String>) -> Verdict {
-        self.advice.extend(sentences);
+    pub fn advise_all(mut self, advice: impl IntoIterator<Item: IntoAdvice>) -> Verdict {
+        self.advice.extend(advice.into_iter().map(IntoAdvice::into_advice));
         self
     }
 
@@ -80,6 +81,23 @@ impl Verdict {
     pub fn unless_cause_is(mut self, causes: &[Cause]) -> Verdict {
         self.redundant_after = causes.to_vec();
         self
+    }
+}
+
+/// Advice with a code, or a plain sentence, which gets the code `other`.
+pub(super) trait IntoAdvice {
+    fn into_advice(self) -> Advice;
+}
+
+impl IntoAdvice for Advice {
+    fn into_advice(self) -> Advice {
+        self
+    }
+}
+
+impl<Sentence: AsRef<str>> IntoAdvice for Sentence {
+    fn into_advice(self) -> Advice {
+        Advice::in_words(self)
     }
 }
 

@@ -138,19 +138,22 @@ impl Shown<'_> {
 
     fn value(&self, name: &str) -> Option<String> {
         let seen = self.seen;
-        let more = || seen.bytes("limit").map(next_limit);
         match name {
-            "more" => more().map(quantity),
-            "more_mib" => more().map(|bytes| (bytes / MIB).to_string()),
+            "more" => self.more_bytes().map(quantity),
+            "more_mib" => self.more_bytes().map(|bytes| (bytes / MIB).to_string()),
             _ => seen.figure(name).map(str::to_owned).or_else(|| seen.bytes(name).map(size)),
         }
     }
 
-    /// Its advice, then that of the signs around it.
-    pub fn advice(&self, run: &str) -> Vec<String> {
+    /// It, then the signs around it, as far as they have advice.
+    pub fn advisers(&self) -> impl Iterator<Item = Shown<'_>> {
         let of_details = self.seen.details.iter().filter_map(|detail| detail.shown());
         let all = [*self].into_iter().chain(of_details.filter(|detail| detail.sign.meaning == Meaning::Detail));
-        let advice = all.filter(|each| !each.sign.advice.is_empty());
-        advice.map(|each| each.worded(each.sign.advice, run)).collect()
+        all.filter(|each| !each.sign.advice.is_empty())
+    }
+
+    /// A memory limit to try next.
+    pub fn more_bytes(&self) -> Option<u64> {
+        self.seen.bytes("limit").map(next_limit)
     }
 }

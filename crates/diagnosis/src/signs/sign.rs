@@ -93,6 +93,8 @@ pub(crate) struct Sign {
     pub meaning: Meaning,
     pub claim: Option<Claim>,
     pub advice: &'static str,
+    /// The memory limit that its advice raises to `{more}`.
+    pub raises: Option<&'static str>,
     /// Meanings that are only its echo.
     pub overrules: &'static [Meaning],
     /// It counts only before one of these, or for a detail only near one.
@@ -117,6 +119,7 @@ pub(super) const fn sign(id: &'static str, keywords: &'static [&'static str], pa
         meaning: Meaning::Detail,
         claim: None,
         advice: "",
+        raises: None,
         overrules: &[],
         needs: &[],
         reach: 60,
@@ -169,6 +172,10 @@ impl Sign {
 
     pub(super) const fn advise(self, advice: &'static str) -> Sign {
         Sign { advice, ..self }
+    }
+
+    pub(super) const fn raises(self, setting: &'static str) -> Sign {
+        Sign { raises: Some(setting), ..self }
     }
 
     pub(super) const fn overrules(self, overrules: &'static [Meaning]) -> Sign {

@@ -4,9 +4,11 @@ mod building;
 mod catalog;
 mod runtime;
 mod settings;
+mod variables;
 
 pub(crate) use building::{is_build_daemon, is_build_program};
 pub(crate) use runtime::Runtime;
+pub(crate) use variables::assignments_in;
 
 use crate::text::{CommandLine, file_name};
 use std::collections::BTreeMap;

@@ -24,7 +24,7 @@ impl Runtime {
     }
 
     /// That setting with a size, as it would be typed.
-    pub(super) fn setting_with(self, mebibytes: impl Display) -> String {
+    pub fn setting_with(self, mebibytes: impl Display) -> String {
         let setting = self.setting();
         match self {
             Runtime::Node => format!("{setting}={mebibytes}"),
@@ -37,6 +37,21 @@ impl Runtime {
     pub fn new_setting_with(self, mebibytes: impl Display) -> String {
         let variable = if self == Runtime::Node { "NODE_OPTIONS=" } else { "" };
         format!("{variable}{}", self.setting_with(mebibytes))
+    }
+
+    /// The variable that it takes its heap's limit from.
+    pub fn variable(self) -> &'static str {
+        match self {
+            Runtime::Node => "NODE_OPTIONS",
+            Runtime::Java => "JAVA_TOOL_OPTIONS",
+            Runtime::Go => "GOMEMLIMIT",
+        }
+    }
+
+    /// The size that a word gives its heap, if the word is its flag for that.
+    pub fn heap_in(self, word: &str) -> Option<u64> {
+        let (runtime, bytes) = super::settings::node_heap(word).or_else(|| super::settings::java_heap(word))?;
+        (runtime == self).then_some(bytes)
     }
 
     /// Whether a process of this name is the runtime itself. A Go program can have any name.

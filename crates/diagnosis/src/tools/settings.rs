@@ -1,6 +1,6 @@
 //! Reads heap limits and `TMPDIR` out of a process's arguments and environment.
 
-use super::Runtime;
+use super::{Runtime, variables};
 use crate::evidence::Settings;
 use crate::text::{Text, file_name};
 use crate::units::{MIB, parse_size};
@@ -12,7 +12,7 @@ const MOST_WORDS: usize = 4096;
 const OTHER_PROGRAMS: &[&str] = &["python", "ruby", "php", "php-fpm", "dotnet", "nginx", "redis-server", "postgres"];
 
 /// Whose setting it is, and the size that it gives.
-type Heap = (Runtime, u64);
+pub(super) type Heap = (Runtime, u64);
 
 /// The program that starts a runtime whose heap a flag caps. Wherever the flag is given twice, the later one counts.
 struct Launcher {
@@ -98,7 +98,7 @@ impl Settings {
             Some(launcher) => launcher.heap(launcher.own_options(arguments.get(1..).unwrap_or_default()), &variable),
             None => go_heap(&variable),
         };
-        Settings::new(heap, variable("TMPDIR"))
+        Settings { flag_variables: variables::of_process(&variable), ..Settings::new(heap, variable("TMPDIR")) }
     }
 
     /// Takes the settings of a container from its `command`, its `args` and its environment.
@@ -126,7 +126,7 @@ impl Settings {
             None if command.first().is_some_and(|program| is_other_program(program)) => None,
             None => LAUNCHERS.iter().find_map(behind_entrypoint).or_else(|| go_heap(variable)),
         };
-        Settings::new(heap, variable("TMPDIR"))
+        Settings { flag_variables: Some(variables::of_container(variable)), ..Settings::new(heap, variable("TMPDIR")) }
     }
 
     fn new(heap: Option<Heap>, tmpdir: Option<&str>) -> Settings {
@@ -134,6 +134,7 @@ impl Settings {
             heap_setting: heap.map(|(runtime, _)| Text::line(runtime.setting())),
             heap_bytes: heap.map(|(_, bytes)| bytes),
             tmpdir: tmpdir.filter(|path| !path.is_empty()).map(|path| Text::line(path).cut(512)),
+            flag_variables: None,
         }
     }
 
@@ -175,13 +176,13 @@ fn go_heap<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Option<Heap> {
     Some((Runtime::Go, parse_size(variable("GOMEMLIMIT")?).ok()?))
 }
 
-fn node_heap(argument: &str) -> Option<Heap> {
+pub(super) fn node_heap(argument: &str) -> Option<Heap> {
     let (flag, mebibytes) = argument.split_once('=')?;
     (flag.replace('_', "-") == Runtime::Node.setting())
         .then_some((Runtime::Node, mebibytes.parse::<u64>().ok()?.checked_mul(MIB)?))
 }
 
-fn java_heap(argument: &str) -> Option<Heap> {
+pub(super) fn java_heap(argument: &str) -> Option<Heap> {
     let size =
         argument.strip_prefix("-Xmx").or_else(|| argument.strip_prefix("-XX:MaxHeapSize="))?.to_ascii_lowercase();
     let digits = size.trim_end_matches(['k', 'm', 'g', 't']);

@@ -26,6 +26,7 @@ pub(super) fn split(message: &str, finished: Moment) -> (Option<Note>, String) {
         confidence: block.verdict.as_ref().map(|(_, confidence)| *confidence),
         facts: facts.iter().map(|fact| Text::line(fact)).collect(),
         advice: (!advice.is_empty()).then(|| Text::line(&advice.join(" "))),
+        pieces_of_advice: block.advice(),
         summary: block.summary().map(Text::line),
         used_bytes: block.use_of_limit.map(|(used, _)| used),
         limit_bytes: block.use_of_limit.map(|(_, limit)| limit),

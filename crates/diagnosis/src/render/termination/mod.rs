@@ -15,6 +15,8 @@
 //! 2. `pid` and the command's pid, or `pid none`.
 //! 3. `checkpoint`, or the cause and its confidence, as in `oom_kill confirmed`.
 //! 4. Any number of `key=value`. A checkpoint under a memory limit has `used` and `limit`, in bytes.
+//!    Each piece of advice that a program can act on has `advice=FIRST+COUNT CODE SETTING VALUE`: which lines of the
+//!    advice are its words, counted from 0, and then a number, or `=` and a text, or no value.
 //!
 //! Every release passes over the fields that it does not know, so new ones go at the end. A block that is
 //! shortened to make room keeps this line.
@@ -25,7 +27,8 @@ pub use read::{Block, Body, split};
 
 use super::{Row, Style, headline, rows, table, wrapped};
 use crate::case::Case;
-use crate::evidence::Ending;
+use crate::codes::AdviceCode;
+use crate::evidence::{Advice, Ending};
 use crate::report::Report;
 use crate::text::cut;
 use crate::units::size;
@@ -36,6 +39,7 @@ const CLOSING: &str = "  (end of whykilled)\n";
 const CHECKPOINT: &str = "checkpoint";
 const USED: &str = "used=";
 const LIMIT: &str = "limit=";
+const ADVICE: &str = "advice=";
 
 /// The least room in which a block can say anything.
 pub const LEAST_BLOCK_BYTES: usize = 256;
@@ -52,36 +56,46 @@ pub fn block(report: &Report, max_bytes: usize) -> String {
         (headline(report), format!("{} {}", report.cause, report.confidence))
     };
     let time = evidence.observed_at.as_deref().unwrap_or("an unknown time");
-    let stamp = format!(
-        "{STAMP}{time}, pid {}, {kind}\n",
-        evidence.pid.map_or_else(|| "none".to_owned(), |pid| pid.to_string())
-    );
+    let mut stamp =
+        format!("{STAMP}{time}, pid {}, {kind}", evidence.pid.map_or_else(|| "none".to_owned(), |pid| pid.to_string()));
     let room = max_bytes.saturating_sub(CLOSING.len());
-    let mut text =
-        format!("{OPENING}{}\n{stamp}", cut(&first, room.saturating_sub(OPENING.len() + stamp.len() + 1).min(400)));
+    let first = format!("{OPENING}{}\n", cut(&first, room.saturating_sub(OPENING.len() + stamp.len() + 2).min(400)));
+    let (mut body, mut left) = (String::new(), room.saturating_sub(first.len() + stamp.len() + 1));
+    let mut add_if_it_fits = |part: &str, field: &str| {
+        let Some(rest) = left.checked_sub(part.len() + field.len()) else { return false };
+        left = rest;
+        body.push_str(part);
+        stamp.push_str(field);
+        true
+    };
 
-    // A checkpoint has nothing to prove or to advise, except how to get a real report next time.
     let is_lead = |row: &Row| matches!(row.label, "victim" | "command" | "memory" | "held by" | "last said");
     let (lead, detail): (Vec<Row>, Vec<Row>) = rows(report).into_iter().partition(is_lead);
-    let advice = report
-        .advice
-        .iter()
-        .filter(|advice| !is_checkpoint || advice.summary.contains(evidence.source.option("--guard")));
-    let mut parts: Vec<String> =
-        lead.into_iter().map(|row| table(&[Row { text: cut(&row.text, 180), ..row }], Style::Plain)).collect();
-    parts.extend(advice.map(|advice| wrapped(&advice.summary, "  ")));
-    if !is_checkpoint {
-        parts.push(table(&detail, Style::Plain));
+    for row in lead {
+        add_if_it_fits(&table(&[Row { text: cut(&row.text, 180), ..row }], Style::Plain), "");
     }
-    for part in parts {
-        if text.len() + part.len() <= room {
-            text.push_str(&part);
+    // A checkpoint has nothing to prove or to advise, except how to get a real report next time.
+    let mut lines_of_advice = 0;
+    for advice in report.advice.iter().filter(|advice| !is_checkpoint || *advice.code() == AdviceCode::USE_GUARD) {
+        let words = wrapped(advice.summary(), "  ");
+        let field = advice_field(advice, lines_of_advice, words.lines().count()).filter(|_| !is_checkpoint);
+        if add_if_it_fits(&words, &field.unwrap_or_default()) {
+            lines_of_advice += words.lines().count();
         }
     }
+    if !is_checkpoint {
+        add_if_it_fits(&table(&detail, Style::Plain), "");
+    }
+    let mut text = format!("{first}{stamp}\n{body}");
     if let Some(tail) = report.output_tail.as_ref().filter(|_| !is_checkpoint) {
         text.push_str(&quoted_tail(tail, room.saturating_sub(text.len())));
     }
     text + CLOSING
+}
+
+fn advice_field(advice: &Advice, first_line: usize, lines: usize) -> Option<String> {
+    let words = advice.to_words().filter(|words| !words.contains(", "))?;
+    Some(format!(", {ADVICE}{first_line}+{lines} {words}"))
 }
 
 fn last_seen(case: &Case<'_>) -> String {

@@ -1,7 +1,8 @@
 //! Reads our blocks back. A message may be from any release, so what is known here stays known.
 
-use super::{CLOSING, LIMIT, OPENING, STAMP, USED};
+use super::{ADVICE, CLOSING, LIMIT, OPENING, STAMP, USED};
 use crate::codes::{Cause, Confidence};
+use crate::evidence::Advice;
 use crate::units::parse_size;
 
 const LABELS: &[&str] = &["victim", "command", "memory", "held by", "cpu", "evidence", "last said", "also", "not seen"];
@@ -114,6 +115,28 @@ impl<'a> Block<'a> {
             }
         }
         body
+    }
+
+    /// Its advice piece by piece. Lines that the stamp says nothing of are in words only.
+    pub fn advice(&self) -> Vec<Advice> {
+        let lines = self.body().advice;
+        let in_words = |lines: &[&str]| (!lines.is_empty()).then(|| Advice::in_words(lines.join(" ")));
+        let fields = self.text.lines().nth(1).unwrap_or_default().trim_end().split(", ");
+        let coded = fields.filter_map(|field| {
+            let (place, words) = field.strip_prefix(ADVICE)?.split_once(' ')?;
+            let (first, count) = place.split_once('+')?;
+            let first: usize = first.parse().ok()?;
+            Some((first, first.checked_add(count.parse().ok()?)?, words))
+        });
+        let (mut pieces, mut taken) = (Vec::new(), 0);
+        for (first, end, words) in coded {
+            let Some((before, own)) = lines.get(taken..first).zip(lines.get(first..end)) else { continue };
+            pieces.extend(in_words(before));
+            pieces.extend(in_words(own).map(|advice| advice.with_words(words)));
+            taken = end;
+        }
+        pieces.extend(in_words(&lines[taken..]));
+        pieces
     }
 }
 

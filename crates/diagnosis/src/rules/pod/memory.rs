@@ -4,6 +4,7 @@ use super::messages::{NO_ROOM, NoRoom};
 use super::{PodCase, note, quoted};
 use crate::case::Limit;
 use crate::codes::{Cause, Confidence, Scope};
+use crate::evidence::Advice;
 use crate::linux;
 use crate::rules::verdict::Verdict;
 use crate::rules::victim::Who;
@@ -14,6 +15,8 @@ use crate::units::{MIB, next_limit, parse_quantity, quantity, size};
 const LEAST_USABLE_BYTES: u64 = 6 * MIB;
 /// Under a limit up to this, an init process that vanishes has probably been killed for memory.
 const TIGHT_BYTES: u64 = 32 * MIB;
+/// What a limit that lacks its unit may have been meant as. Outside of this, the guess is too wild to act on.
+const MEANT_BYTES: std::ops::RangeInclusive<u64> = LEAST_USABLE_BYTES..=65_536 * MIB;
 /// A limit this far above the request, and this many times it, may well be more than the node had free.
 const FAR_ABOVE_REQUEST: (u64, u64) = (2048 * MIB, 4);
 
@@ -63,6 +66,11 @@ pub(in crate::rules) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
             size(LEAST_USABLE_BYTES)
         ),
     };
+    let meant = number.and_then(|number| number.parse::<u64>().ok()?.checked_mul(MIB));
+    let advice = match meant.filter(|meant| MEANT_BYTES.contains(meant)) {
+        Some(meant) => Advice::in_words(advice).raises_memory("resources.limits.memory", meant),
+        None => Advice::in_words(advice),
+    };
     let cause = if was_killed || is_guess { Cause::OOM_KILL } else { Cause::CONFIG_ERROR };
     let confidence = if is_guess { Confidence::Likely } else { Confidence::Confirmed };
     Some(Verdict::new(cause, confidence, summary).because_of(said.map(|(fact, _)| fact)).advise(advice))
@@ -105,7 +113,7 @@ fn by_status(pod: &PodCase<'_>) -> Verdict {
 }
 
 /// `OOMKilled` does not say whose memory ran out: the container's, the pod's or the node's. The spec narrows it down.
-fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<String>) {
+fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<Advice>) {
     let case = pod.case;
     let usual = |limit| memory_advice::after_kill(case, limit, None);
     let Some((limit, bytes)) = case.limit.zip(case.limit_bytes()) else {
@@ -121,6 +129,7 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<String>) {
             "Raise the pod's spec.resources.limits.memory to at least {raised}. All its containers count against \
              that, so the one that was killed may not be the one that grew."
         );
+        let advice = Advice::in_words(advice).raises_memory(memory_advice::POD_LIMIT, next_limit(bytes));
         return (Some(limit), format!("it ran out of memory under its pod's limit of {}", size(bytes)), vec![advice]);
     }
     let request = pod.container().and_then(|container| parse_quantity(container.memory_request.as_ref()?));
@@ -130,24 +139,25 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<String>) {
         Some(request) => (
             format!("it reached its limit of {}, or its node ran out of memory first", size(bytes)),
             vec![
-                format!(
+                Advice::in_words(format!(
                     "It requests only {}, so its node need not have had {} free, and OOMKilled looks the same either \
                      way. The node's `dmesg`, or a SystemOOM Event there, tells which.",
                     size(request),
                     size(bytes)
-                ),
-                format!(
+                )),
+                // If it was the node, a higher limit makes things worse, so this is not for a program to do.
+                Advice::in_words(format!(
                     "If the node ran out, set resources.requests.memory to what it really uses. If it reached its \
                      limit, raise resources.limits.memory to at least {raised}."
-                ),
+                )),
             ],
         ),
         None => (format!("it ran out of memory under a limit of {}", size(bytes)), usual(limit)),
     };
     advice.extend(pod.pod.memory_limit.as_ref().map(|shared| {
-        format!(
+        Advice::in_words(format!(
             "Its containers also share the pod's spec.resources.limits.memory of {shared}, which may need raising too."
-        )
+        ))
     }));
     (Some(limit), what, advice)
 }

@@ -111,7 +111,7 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
         );
     }
     if [Cause::PROGRAM_ERROR, Cause::CRASH].contains(&verdict.cause) {
-        verdict.advice.extend(ending::where_its_log_is(&pod));
+        verdict = verdict.advise_all(ending::where_its_log_is(&pod));
     }
     verdict.basis.splice(..0, facts);
     verdict.basis.extend(note::history(&pod, &verdict));

@@ -3,7 +3,7 @@
 
 use super::PodCase;
 use crate::codes::{Cause, Confidence};
-use crate::evidence::Note;
+use crate::evidence::{Advice, Note};
 use crate::linux;
 use crate::rules::ending::is_near_limit;
 use crate::rules::memory_advice;
@@ -25,6 +25,12 @@ fn facts(note: &Note) -> impl Iterator<Item = String> {
     note.facts.iter().map(|fact| format!("whykilled noted {fact}"))
 }
 
+fn advice(note: &Note) -> Vec<Advice> {
+    // Evidence that was stored before advice had codes has only the words.
+    let in_words = note.advice.as_deref().filter(|_| note.pieces_of_advice.is_empty()).map(Advice::in_words);
+    note.pieces_of_advice.iter().cloned().chain(in_words).collect()
+}
+
 /// The wrapper saw the end from inside, so it knows more than the status does.
 pub(in crate::rules) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
     let note = note(pod).filter(is_close)?;
@@ -38,7 +44,7 @@ pub(in crate::rules) fn verdict(pod: &PodCase<'_>) -> Option<Verdict> {
     Some(
         Verdict::new(cause, confidence, format!("in {}, {summary}", pod.name))
             .because_of(facts(note))
-            .advise_all(note.advice.as_ref().map(ToString::to_string)),
+            .advise_all(advice(note)),
     )
 }
 

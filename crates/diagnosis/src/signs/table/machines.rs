@@ -79,7 +79,7 @@ pub(super) const SIGNS: &[Sign] = &[
         r"restarted because it exceeds --max-memory-restart value",
         r"(?: \(current_memory=(?<used_bytes>\d+) max_memory_limit=(?<limit_bytes>\d+))?"))
         .confirms(OVER_QUOTA, "PM2 restarted the process for its memory[: {used} against a limit of {limit}]")
-        .advise("Raise max_memory_restart[ to {more_mib}M], or look for a leak.")
+        .advise("Raise max_memory_restart[ to {more_mib}M], or look for a leak.").raises("max_memory_restart")
         .like(&["[PM2][WORKER] Process 0 restarted because it exceeds --max-memory-restart value \
             (current_memory=335544320 max_memory_limit=314572800 [octets])"])
         .unlike("no --max-memory-restart value is set"),

@@ -45,7 +45,7 @@ pub(super) const SIGNS: &[Sign] = &[
         .like(&[r#"job 77 exceeds job hard limit "h_vmem" of queue "all.q@n1" (2254857830.0 > limit:2147483648.0)"#])
         .unlike(r#"the hard limit "h_vmem" is 2G"#),
     sign("htcondor/memory", &["has gone over"], r"Job has gone over (?:cgroup )?memory limit of (?<limit_mib>\d+) megabytes")
-        .confirms(OOM, "HTCondor stopped the job at its memory limit of {limit}").advise("Raise request_memory[ to {more_mib}].")
+        .confirms(OOM, "HTCondor stopped the job at its memory limit of {limit}").advise("Raise request_memory[ to {more_mib}].").raises("request_memory")
         .like(&["Error from slot1_2@n1: Job has gone over cgroup memory limit of 2048 megabytes."])
         .unlike("Job has gone over to the next queue"),
     sign("nomad/oom", &["OOM Killed", "oom_killed=true"], r#"Exit Message: \\?"OOM Killed|\boom_killed=true\b"#)
@@ -55,6 +55,7 @@ pub(super) const SIGNS: &[Sign] = &[
         .unlike("task_hook: last_oom_killed=true_at is unset"),
     sign("ecs/oom", &["killed due to memory usage"], r"[Cc]ontainer killed due to memory usage")
         .confirms(OOM, "ECS says that the container was killed for its memory use[; the task has {limit}]")
+        .raises("memory")
         .advise("Raise `memory` in the task definition[ to {more_mib}], and the container's own if it has one. For AWS \
             Batch it is the MEMORY resource requirement.")
         .like(&[r#""reason": "OutOfMemoryError: Container killed due to memory usage","#])
@@ -68,25 +69,25 @@ pub(super) const SIGNS: &[Sign] = &[
         .like(&[r#""stoppedReason": "Task failed ELB health checks in (target-group shop)""#])
         .unlike("Task failed to pass health checks of its own"),
     sign("lambda/out-of-memory", &["Runtime.OutOfMemory"], r#"(?:Error Type: |errorType"?[:=] ?"|^\s*)Runtime\.OutOfMemory\b"#)
-        .confirms(OOM, "Lambda killed the function for memory[: it used {used} of its {limit}]").advise(LAMBDA)
+        .confirms(OOM, "Lambda killed the function for memory[: it used {used} of its {limit}]").advise(LAMBDA).raises("MemorySize")
         .like(&["REPORT RequestId: 1 Duration: 812 ms Status: error Error Type: Runtime.OutOfMemory"])
         .unlike("alarm on Runtime.OutOfMemory created"),
     sign("lambda/killed", &["Runtime exited"], r"Runtime exited with error: signal: killed")
         .reports(OOM, "the function's runtime got SIGKILL, which in Lambda means memory[: it used {used} of its {limit}]")
-        .advise(LAMBDA)
+        .advise(LAMBDA).raises("MemorySize")
         .like(&["RequestId: 1 Error: Runtime exited with error: signal: killed"])
         .unlike("RequestId: 1 Error: Runtime exited without providing a reason"),
     sign("lambda/report", &["Max Memory Used"], r"Memory Size: (?<limit><SIZE>)\s+Max Memory Used: (?<used><SIZE>)")
         .like(&["REPORT RequestId: 1\tDuration: 812 ms\tMemory Size: 128 MB\tMax Memory Used: 128 MB"])
         .unlike("graph of Max Memory Used"),
     sign("cloud-run/limit", &["memory limit of"], r"Memory limit of (?<limit><SIZE>) exceeded(?: with (?<used><SIZE>) used)?")
-        .confirms(OOM, "Cloud Run ended the instance for passing its memory limit of {limit}[, with {used} used]").advise(CLOUD_RUN)
+        .confirms(OOM, "Cloud Run ended the instance for passing its memory limit of {limit}[, with {used} used]").advise(CLOUD_RUN).raises("--memory")
         .like(&["Memory limit of 512 MiB exceeded with 530 MiB used. Consider increasing the memory limit"])
         .unlike("Memory limit of 512 MiB applied"),
     sign("cloud-run/too-much", &["using too much memory", "memory limit"], concat!(
         r"instance was found to be using too much memory and was terminated|The configured memory limit was reached",
         r"|Function invocation was interrupted\. Error: memory limit exceeded"))
-        .confirms(OOM, "Google Cloud ended the instance for passing its memory limit").advise(CLOUD_RUN)
+        .confirms(OOM, "Google Cloud ended the instance for passing its memory limit").advise(CLOUD_RUN).raises("--memory")
         .like(&["While handling this request, the container instance was found to be using too much memory and was terminated."])
         .unlike("the cache may be using too much memory"),
     sign("app-engine/limit", &["memory limit of"],

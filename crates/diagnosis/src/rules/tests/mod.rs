@@ -1,5 +1,7 @@
 //! What must hold for any evidence. The cases are stored reports with some of their values replaced.
 
+mod advice;
+
 use super::diagnose;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Ending, Evidence, Source};
