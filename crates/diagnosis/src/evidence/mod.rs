@@ -4,6 +4,7 @@
 //! is left out when empty, so that the schema does not require it of earlier reports.
 //! Times named `*_ms` count from the start of the run.
 
+mod advice;
 mod fit;
 mod gap;
 mod memory;
@@ -11,6 +12,8 @@ mod pod;
 mod process;
 mod system;
 
+pub use advice::Advice;
+pub(crate) use advice::assignment;
 pub use fit::*;
 pub use gap::*;
 pub use memory::*;
@@ -75,9 +78,6 @@ record! {
         pub start_failure: Option<StartFailure>,
         /// Set when whykilled itself stopped it.
         pub stop: Option<Stop>,
-        /// Set when it ran with `--fit`.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub fit: Option<Fit>,
         /// The last signals that were sent to whykilled while it ran.
         pub signals: Vec<ReceivedSignal>,
         /// The processes worth naming: the root, the largest and the latest to die.
@@ -114,6 +114,9 @@ record! {
         pub reported_kill: Option<ReportedKill>,
         /// The machine or container around it.
         pub host: Host,
+        /// Set when the run had `--fit`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub fit: Option<Fit>,
         /// What could not be read. A report moves these to its own `gaps`.
         #[serde(skip)]
         pub gaps: Vec<Gap>,
