@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
 pub mod apiserver;
+pub mod builds;
 pub mod cgroup;
 pub mod crowd;
 pub mod fuse;
@@ -17,7 +18,7 @@ pub mod watch;
 
 pub use programs::{program, repository, whykilled, workload};
 pub use run::{Ran, Run, Running};
-pub use waiting::{children_of, is_running, signal, wait_for, wait_until};
+pub use waiting::{children_of, is_running, is_stopped, signal, wait_for, wait_until};
 
 /// Bytes in a mebibyte.
 pub const MIB: u64 = 1 << 20;

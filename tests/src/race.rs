@@ -12,6 +12,12 @@ fn container() -> Cgroup {
     cgroup
 }
 
+/// `make -j8` over 16 jobs that each take 90 MiB flat out, under whykilled with these options.
+pub fn make_in_a_container(options: &str) -> crate::Ran {
+    let (cgroup, makefile) = (container(), crate::builds::sixteen_jobs("hold 90 sleep 0.3"));
+    Run::with(options).file("Makefile", makefile).inside(&cgroup).unprivileged().command("make -j8")
+}
+
 fn was_spared_by_the_kernel(cgroup: &Cgroup) -> bool {
     cgroup.read("memory.events").contains("oom_kill 0")
 }

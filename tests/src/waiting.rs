@@ -38,7 +38,17 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Whether a process exists and is not a zombie.
 pub fn is_running(pid: u32) -> bool {
-    std::fs::read(format!("/proc/{pid}/stat")).is_ok_and(|stat| !String::from_utf8_lossy(&stat).contains(") Z "))
+    state_of(pid).is_some_and(|state| state != 'Z')
+}
+
+fn state_of(pid: u32) -> Option<char> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.chars().next()
+}
+
+/// Whether a signal has stopped a process.
+pub fn is_stopped(pid: u32) -> bool {
+    state_of(pid) == Some('T')
 }
 
 /// The children of a process, each with its name.

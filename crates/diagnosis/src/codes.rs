@@ -133,6 +133,8 @@ codes! {
     LEAKED_PROCESSES = "leaked_processes";
     /// Finding: ended processes are not being collected.
     ZOMBIES = "zombies";
+    /// Finding: workers were held back or a tool got lighter settings, to finish inside the memory limit.
+    FITTED = "fitted";
 }
 
 codes! {

@@ -227,6 +227,8 @@ pub(crate) fn close_inherited(descriptor: RawFd) {
 pub(crate) struct Launch<'a> {
     pub program: &'a CStr,
     pub arguments: &'a [CString],
+    /// Its whole environment, if that is not ours.
+    pub environment: Option<&'a [CString]>,
     /// Pairs of a pipe and the standard stream that it replaces.
     pub redirections: &'a [(RawFd, RawFd)],
     /// Open `cgroup.procs` files to enter.
@@ -254,6 +256,7 @@ pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
     struct Shared<'a> {
         launch: &'a Launch<'a>,
         arguments: Vec<*const c_char>,
+        environment: Option<Vec<*const c_char>>,
         parent: libc::pid_t,
         error: Option<LaunchError>,
     }
@@ -293,7 +296,8 @@ pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
                 libc::signal(libc::SIGCHLD, libc::SIG_IGN);
             }
             libc::sigprocmask(libc::SIG_SETMASK, launch.mask.as_ref(), std::ptr::null_mut());
-            libc::execve(launch.program.as_ptr(), shared.arguments.as_ptr(), environ);
+            let environment = shared.environment.as_ref().map_or(environ, Vec::as_ptr);
+            libc::execve(launch.program.as_ptr(), shared.arguments.as_ptr(), environment);
             shared.error = Some(LaunchError::Exec(Errno::last()));
             1
         }
@@ -302,8 +306,9 @@ pub(crate) fn launch(launch: &Launch<'_>) -> Result<u32, LaunchError> {
     #[repr(align(16))]
     struct Stack([MaybeUninit<u8>; 16 * 1024]);
 
-    let arguments = launch.arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
-    let mut shared = Shared { launch, arguments, parent: std::process::id() as libc::pid_t, error: None };
+    let pointers = |words: &[CString]| words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+    let (arguments, environment) = (pointers(launch.arguments), launch.environment.map(pointers));
+    let mut shared = Shared { launch, arguments, environment, parent: std::process::id() as libc::pid_t, error: None };
     let mut stack = Stack([MaybeUninit::uninit(); _]);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the stack and `shared` outlive the child's use of them, because CLONE_VFORK suspends us.

@@ -1,9 +1,9 @@
 //! The guard is a race. These say how close it is, and how often it is won.
 
-use crate::measure::quantile;
+use crate::measure::{in_guest, quantile};
 use std::process::Command;
 use whykilled_tests::race::{sidecar_spares, sidecar_wins, wrapper_spares, wrapper_wins};
-use whykilled_tests::{MIB, is_guest, program, repository, whykilled, workload};
+use whykilled_tests::{MIB, is_guest, whykilled, workload};
 
 const RUNS: usize = 100;
 
@@ -54,14 +54,12 @@ fn held_when_stopped(job: &str) -> f64 {
 /// `RUNS` and `ALLOCATORS` make it shorter.
 pub fn race() {
     if !is_guest() {
-        let mut guest = Command::new(repository().join("tests/lab/guest-run"));
-        let script = r#"set -o pipefail; cp -r "$0" /run/bin
-            LAB_BIN=/run/bin RUNS=$1 ALLOCATORS=$2 "$3" guard-race | grep --line-buffered -e --guard.against"#;
-        guest.env("GUEST_TIMEOUT", "7200").args(["--", "bash", "-c", script]);
-        guest.arg(program("whykilled").with_file_name("")).arg(std::env::var("RUNS").unwrap_or(RUNS.to_string()));
-        guest.arg(std::env::var("ALLOCATORS").unwrap_or("1 8 16".to_owned()));
-        let status = guest.arg(std::env::current_exe().expect("our own path")).status();
-        return assert!(status.expect("guest-run starts").success());
+        let given = |name: &'static str, default: &str| (name, std::env::var(name).unwrap_or(default.to_owned()));
+        return in_guest(
+            "guard-race",
+            "--guard against",
+            &[given("RUNS", &RUNS.to_string()), given("ALLOCATORS", "1 8 16")],
+        );
     }
     let runs: usize = std::env::var("RUNS").expect("the count").parse().expect("a number");
     let count = |runs: usize, race: fn(u64) -> bool, allocators: u64| (0..runs).filter(|_| race(allocators)).count();

@@ -3,6 +3,7 @@
 //! Arguments choose benchmarks by name. With none, all of them run.
 
 mod explain_input;
+mod fit;
 mod guard;
 mod measure;
 mod rollout_wait;
@@ -16,6 +17,10 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("installs", wrapper::installs),
     ("guard-overshoot", guard::overshoot),
     ("guard-race", guard::race),
+    ("fit-container", fit::container),
+    ("fit-builds", fit::builds),
+    ("fit-speed", fit::speed),
+    ("fit-room", fit::room),
     ("explain", explain_input::run),
     ("wait", rollout_wait::run),
     ("sidecar", sidecar::run),

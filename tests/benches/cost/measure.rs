@@ -6,7 +6,7 @@ use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use whykilled_tests::MIB;
+use whykilled_tests::{MIB, program, repository};
 
 /// A figure of `/proc/PID/status`, in mebibytes.
 pub fn status_mib(pid: u32, key: &str) -> f64 {
@@ -39,6 +39,17 @@ pub fn command(words: &str) -> Command {
     // Cargo sets this, and it would slow the start of a dynamically linked peer but not ours.
     command.env_remove("LD_LIBRARY_PATH");
     command
+}
+
+/// Runs a benchmark in the lab's guest with these variables, and prints its lines that hold `wanted`.
+pub fn in_guest(name: &str, wanted: &str, variables: &[(&str, String)]) {
+    let script =
+        r#"set -o pipefail; cp -r "$0" /run/bin; LAB_BIN=/run/bin "$1" "$2" | grep --line-buffered -F -e "$3""#;
+    let mut guest = Command::new(repository().join("tests/lab/guest-run"));
+    guest.env("GUEST_TIMEOUT", "7200").args(["--", "env"]);
+    guest.args(variables.iter().map(|(variable, value)| format!("{variable}={value}"))).args(["bash", "-c", script]);
+    guest.arg(program("whykilled").with_file_name("")).arg(std::env::current_exe().expect("our own path"));
+    assert!(guest.args([name, wanted]).status().expect("guest-run starts").success());
 }
 
 /// The seconds that a command takes, to the end of its output if that is piped. It must succeed.

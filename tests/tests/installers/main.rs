@@ -1,6 +1,7 @@
 //! `whykilled run` around real installers, runtimes and compilers. Memory is limited only by the guard.
 
 mod compilers;
+mod fit;
 mod node;
 mod python;
 mod terraform;

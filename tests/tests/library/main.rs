@@ -1,6 +1,7 @@
 //! The library, with real processes. What needs real cgroups is in the guest's suite.
 
 mod baseline;
+mod fit;
 mod good_guest;
 mod load;
 mod stopping;

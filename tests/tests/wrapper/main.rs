@@ -4,6 +4,7 @@ mod accounting;
 mod causes;
 mod checkpoints;
 mod endings;
+mod fit;
 mod hangs;
 mod limits;
 mod log;

@@ -14,6 +14,8 @@ record! {
         pub held_back: Vec<HeldBack>,
         /// The longest pauses, in the order of their starts.
         pub pauses: Vec<Pause>,
+        /// How many there were in all.
+        pub pause_count: u64,
         /// For how long at least one worker was paused.
         pub holding_ms: u64,
         /// An estimate of the time that this added: that in which a core had nothing to do but paused work.
@@ -27,6 +29,13 @@ record! {
     }
 }
 
+impl Fit {
+    /// Whether the run was any different for it.
+    pub fn did_something(&self) -> bool {
+        !self.held_back.is_empty() || !self.settings.is_empty()
+    }
+}
+
 record! {
     /// An environment variable that makes a tool need less memory.
     pub struct LighterSetting {
@@ -34,6 +43,8 @@ record! {
         pub name: Text,
         /// Its value.
         pub value: Text,
+        /// The limit from which it is not set.
+        pub unset_from_bytes: u64,
     }
 }
 

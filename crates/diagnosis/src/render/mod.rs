@@ -113,6 +113,7 @@ pub fn log_line(report: &Report) -> String {
     let mut short = report.clone();
     short.evidence.memory.timeline.clear();
     short.evidence.processes.clear();
+    short.evidence.fit.iter_mut().for_each(|fit| fit.pauses.clear());
     let mut line = json(&short);
     // Escaping can double the text, so it is measured, not reckoned.
     for budget in [2048, 512, 64] {

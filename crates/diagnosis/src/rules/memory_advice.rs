@@ -11,6 +11,7 @@ pub(super) const POD_LIMIT: &str = "spec.resources.limits.memory";
 /// The most specific change comes first, and raising the limit after it.
 pub(super) fn after_kill(case: &Case<'_>, limit: Limit, victim: Option<&Process>) -> Vec<Advice> {
     let mut advice = Vec::new();
+    advice.extend(super::fit::after_kill(case, victim));
     advice.extend(too_many_at_once(case, limit, victim));
     advice.extend(use_fit(case, limit, victim));
     advice.extend(crowded_by_neighbour(case, limit).map(Advice::in_words));

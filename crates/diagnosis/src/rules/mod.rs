@@ -3,6 +3,7 @@
 mod crash;
 mod disk;
 mod ending;
+mod fit;
 mod hang;
 mod heap;
 mod limits;

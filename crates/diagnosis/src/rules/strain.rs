@@ -136,7 +136,8 @@ pub(super) fn tmpfs_in_memory(case: &Case<'_>) -> Option<Verdict> {
 }
 
 pub(super) fn near_limit(case: &Case<'_>) -> Option<Verdict> {
-    let limit = case.limit?;
+    // With workers to hold back, `--fit` fills the room on purpose.
+    let limit = case.limit.filter(|_| case.evidence.fit.as_ref().is_none_or(|fit| fit.held_back.is_empty()))?;
     let limit_bytes = limit.bytes?;
     let running = case.evidence.ending == Ending::Running;
     // After the end, only the run's own peak counts: a neighbour may have filled the cgroup.

@@ -2,7 +2,7 @@
 
 use super::pod::{self, PodCase};
 use super::verdict::Verdict;
-use super::{crash, disk, hang, heap, limits, log, oom, start, stop, strain, told};
+use super::{crash, disk, fit, hang, heap, limits, log, oom, start, stop, strain, told};
 use crate::case::Case;
 
 /// The `tracing` target that tells which rules fired.
@@ -83,6 +83,7 @@ const RULES: &[Rule] = &[
     rule!(Finding, oom::survived_kill),
     rule!(Finding, oom::neighbour_killed),
     rule!(Finding of a pod, pod::earlier_oom_kill),
+    rule!(Finding, fit::fitted),
     rule!(Finding, heap::heap_above_limit),
     rule!(Finding, strain::tmpfs_in_memory),
     rule!(Warning, strain::cpu_throttled),

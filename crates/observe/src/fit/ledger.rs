@@ -16,6 +16,7 @@ pub(super) struct Ledger {
     pauses: Vec<(u32, String, u64, u64)>,
     /// For each program, how many of its workers that have ended were paused, and the highest of their peaks.
     held_back: BTreeMap<String, (u32, u64)>,
+    pause_count: u64,
     holding_ms: u64,
     lost_ms: f64,
     most_workers: usize,
@@ -53,6 +54,7 @@ impl Ledger {
     /// To be called before a worker's pause ends.
     pub fn note_pause(&mut self, worker: &Worker, now_ms: u64) {
         self.pauses.extend(worker.paused_ms.map(|from_ms| (worker.pid, worker.name.clone(), from_ms, now_ms)));
+        self.pause_count += 1;
         if self.pauses.len() >= 2 * PAUSES_KEPT {
             keep_longest(&mut self.pauses);
         }
@@ -84,6 +86,7 @@ impl Ledger {
         Fit {
             held_back,
             pauses: pauses.into_iter().map(pause).collect(),
+            pause_count: self.pause_count + workers.values().filter(|worker| worker.is_paused()).count() as u64,
             holding_ms: self.holding_ms,
             lost_ms: self.lost_ms as u64,
             most_workers: self.most_workers as u32,

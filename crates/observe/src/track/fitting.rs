@@ -2,11 +2,12 @@
 
 use super::agenda::Chore;
 use super::guard::{self, Climb};
-use super::{Action, Tracker};
+use super::{Action, Headroom, Tracker};
 use crate::fit::{Order, Process, Scheduler, View};
 use crate::snapshot::{Request, Resident, RunState};
 use whykilled_diagnosis::evidence::{Fit, Wait};
 use whykilled_diagnosis::text::KnownSecrets;
+use whykilled_diagnosis::tools::Room;
 use whykilled_diagnosis::units::MIB;
 
 /// How often the workers' states are read, and what the others wait for.
@@ -32,37 +33,35 @@ pub(super) struct Fitting {
     paused_at_stop_bytes: u64,
 }
 
-/// One limit, with what the run should stay below and what counts against it.
+/// One limit, and what the run should stay below. The margin between is for a pause that comes late, and keeps the
+/// guard from stepping in.
 #[derive(Clone, Copy)]
-pub struct Ceiling {
-    /// The limit.
-    pub limit_bytes: u64,
-    /// The limit less a margin, which is for a pause that comes late and keeps the guard from stepping in.
-    pub ceiling_bytes: u64,
-    /// What is in use.
-    pub used_bytes: u64,
+struct Ceiling {
+    room: Room,
+    ceiling_bytes: u64,
 }
 
 impl Tracker {
     /// For `--fit`: the limit with the least room, once the limits have been read.
-    pub fn ceiling(&self) -> Option<Ceiling> {
+    pub fn room(&self) -> Option<Room> {
+        self.ceiling().map(|ceiling| ceiling.room)
+    }
+
+    fn ceiling(&self) -> Option<Ceiling> {
         let of_budget = self.settings.budget_bytes.map(|limit_bytes| Ceiling {
-            limit_bytes,
+            room: Room { limit_bytes, used_bytes: self.tree.held_bytes(), is_cgroups: false },
             ceiling_bytes: limit_bytes - (limit_bytes / 20).max(8 * MIB).min(limit_bytes / 4),
-            used_bytes: self.tree.held_bytes(),
         });
         let of_cgroup = self.guarded_headroom().map(|headroom| {
-            let limit_bytes = headroom.limit_bytes;
+            let Headroom { limit_bytes, held_bytes, room_bytes, .. } = headroom;
             let margin_bytes = (limit_bytes / 25).max(8 * MIB) + self.fitting.fastest_bytes_per_ms * MARGIN_MS;
             let margin_bytes = margin_bytes.min(guard::widest_margin(&headroom) as u64);
-            // Swap counts as room: it is there to be used, and the guard counts it too.
-            let ceiling_bytes = headroom.held_bytes.saturating_add(headroom.room_bytes).saturating_sub(margin_bytes);
-            Ceiling { limit_bytes, ceiling_bytes, used_bytes: headroom.held_bytes }
+            // Swap counts as room, as it does for the guard.
+            let ceiling_bytes = held_bytes.saturating_add(room_bytes).saturating_sub(margin_bytes);
+            Ceiling { room: Room { limit_bytes, used_bytes: held_bytes, is_cgroups: true }, ceiling_bytes }
         });
-        of_budget
-            .into_iter()
-            .chain(of_cgroup)
-            .min_by_key(|each| i128::from(each.ceiling_bytes) - i128::from(each.used_bytes))
+        let left_bytes = |each: &Ceiling| i128::from(each.ceiling_bytes) - i128::from(each.room.used_bytes);
+        of_budget.into_iter().chain(of_cgroup).min_by_key(left_bytes)
     }
 
     pub(super) fn is_fitting(&self) -> bool {
@@ -118,7 +117,7 @@ impl Tracker {
                 held_bytes: member.held_bytes(),
             })
             .collect();
-        let (Ceiling { ceiling_bytes, used_bytes, .. }, now_ms) = (ceiling, self.now_ms);
+        let (ceiling_bytes, used_bytes, now_ms) = (ceiling.ceiling_bytes, ceiling.room.used_bytes, self.now_ms);
         let cores =
             self.ceilings.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64).min(self.surroundings.cores).max(1);
         let known = self.fitting.scheduler.watched();
@@ -174,7 +173,7 @@ impl Tracker {
         if pause.is_empty() && resume.is_empty() {
             return;
         }
-        tracing::debug!(target: "whykilled::fit", at_ms = self.now_ms, ?pause, ?resume, used_bytes = self.ceiling().map(|each| each.used_bytes));
+        tracing::debug!(target: "whykilled::fit", at_ms = self.now_ms, ?pause, ?resume, used_bytes = self.room().map(|room| room.used_bytes));
         if !pause.is_empty() {
             // The guard must not go by the rate of those that no longer run.
             self.climb = Climb::default();
@@ -200,7 +199,7 @@ impl Tracker {
 
     pub(super) fn fit_evidence(&self, secrets: &KnownSecrets) -> Option<Fit> {
         self.settings.fit.then(|| Fit {
-            limit_bytes: self.ceiling().map(|ceiling| ceiling.limit_bytes),
+            limit_bytes: self.room().map(|room| room.limit_bytes),
             paused_at_stop_bytes: self.fitting.paused_at_stop_bytes * u64::from(self.stopping.is_some()),
             ..self.fitting.scheduler.evidence(secrets)
         })

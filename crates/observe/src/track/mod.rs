@@ -29,7 +29,6 @@ mod stopping;
 mod timeline;
 mod tree;
 
-pub use fitting::Ceiling;
 pub use member::Member;
 pub use memory::Headroom;
 pub use protocol::{Action, Death, Event, Input, Ownership, Reaped, Settings};

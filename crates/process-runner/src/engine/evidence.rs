@@ -17,6 +17,10 @@ pub(crate) struct Invocation {
     pub words: Vec<OsString>,
     /// The variables that it gets besides our own.
     pub variables: Vec<(OsString, OsString)>,
+    /// Those of our own that it does not get.
+    pub removed_variables: Vec<OsString>,
+    /// Its working directory. Empty for our own.
+    pub directory: PathBuf,
 }
 
 impl Invocation {
@@ -24,6 +28,12 @@ impl Invocation {
         Invocation {
             words: std::iter::once(command.get_program()).chain(command.get_args()).map(OsString::from).collect(),
             variables: command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect(),
+            removed_variables: command
+                .get_envs()
+                .filter(|(_, value)| value.is_none())
+                .map(|(name, _)| name.into())
+                .collect(),
+            directory: command.get_current_dir().map(PathBuf::from).unwrap_or_default(),
         }
     }
 
@@ -85,6 +95,7 @@ impl Engine {
             root.command = evidence.command.clone();
         }
 
+        evidence.fit.iter_mut().for_each(|fit| fit.settings.clone_from(&self.lighter));
         let options = &self.options;
         evidence.cpu.limit_is_ours =
             options.cpus.zip(evidence.cpu.limit_cores).is_some_and(|(asked, found)| (asked - found).abs() < 0.001);

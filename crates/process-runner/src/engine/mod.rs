@@ -7,6 +7,7 @@
 mod claims;
 mod ending;
 mod evidence;
+mod lighter;
 mod pauses;
 
 pub(crate) use evidence::{Invocation, full_disk_line};
@@ -23,7 +24,7 @@ use pauses::Pauses;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::time::Duration;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::evidence::{Ending, ReceivedSignal, Source, Stop};
+use whykilled_diagnosis::evidence::{Ending, LighterSetting, ReceivedSignal, Source, Stop};
 use whykilled_diagnosis::units::millis;
 use whykilled_observe::clock::{Clock, SystemClock};
 use whykilled_observe::kernel::{self, LIVE};
@@ -66,6 +67,8 @@ pub(crate) struct Engine {
     pub root: u32,
     /// How the command ended, and when. It stays a zombie until [`Engine::finish`], so that its pid stays ours.
     pub exit: Option<(Waited, u64)>,
+    /// The variables that `--fit` adds to the command's environment.
+    pub lighter: Vec<LighterSetting>,
     options: Options,
     source: Source,
     invocation: Invocation,
@@ -134,12 +137,14 @@ impl Engine {
                 checkpoints.warnings.push(warning.to_owned());
             }
         }
-        let idle_options = [(options.guard, "--guard"), (options.fit && observer.tracker.ceiling().is_none(), "--fit")];
+        let idle_options = [(options.guard, "--guard"), (options.fit && observer.tracker.room().is_none(), "--fit")];
         for (_, option) in idle_options.into_iter().filter(|(is_idle, _)| *is_idle) {
             let warning = |obstacle: &str| format!("{} does nothing here: {obstacle}", source.option(option));
             checkpoints.warnings.extend(observer.tracker.guard_obstacle().map(warning));
         }
+        let room = observer.tracker.room().filter(|_| options.fit);
         let mut engine = Engine {
+            lighter: room.map(|room| invocation.lighter_settings(room)).unwrap_or_default(),
             outputs,
             observer,
             signals: Vec::new(),

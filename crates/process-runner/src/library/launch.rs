@@ -35,6 +35,7 @@ pub(super) fn launch(
     if control.is_abandoned() {
         return Err(Error::trying_to("start a command whose run was dropped")(io::ErrorKind::Interrupted));
     }
+    command.envs(engine.lighter.iter().map(|setting| (setting.name.as_str(), setting.value.as_str())));
     let mut child = match command.process_group(0).spawn() {
         Ok(child) => child,
         Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {

@@ -25,7 +25,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use whykilled_diagnosis::Report;
-use whykilled_diagnosis::evidence::{Source, StartFailure, StopReason};
+use whykilled_diagnosis::evidence::{LighterSetting, Source, StartFailure, StopReason};
 use whykilled_diagnosis::units::{asks_to_end, millis};
 use whykilled_observe::kernel;
 use whykilled_observe::snapshot::Newcomer;
@@ -106,6 +106,12 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
     })
 }
 
+fn environment_with(settings: &[LighterSetting]) -> Vec<CString> {
+    let added = settings.iter().map(|setting| (setting.name.as_str().into(), setting.value.as_str().into()));
+    let entry = |(name, value): (OsString, OsString)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
+    std::env::vars_os().chain(added).flat_map(entry).collect()
+}
+
 fn inherited_children() -> Vec<u32> {
     if sys::wait(None, libc::WEXITED | libc::WNOWAIT).is_err() {
         return Vec::new();
@@ -132,6 +138,7 @@ impl Wrapper<'_> {
             .iter()
             .flat_map(|pipe| pipe.streams.iter().map(|stream| (pipe.writer.as_raw_fd(), *stream)))
             .collect();
+        let environment = (!engine.lighter.is_empty()).then(|| environment_with(&engine.lighter));
         let mut launch = |file: &Path, words: &mut dyn Iterator<Item = &OsStr>| {
             // Arguments that came from the kernel hold no zero byte.
             let c_string = |word: &OsStr| CString::new(word.as_bytes()).unwrap_or_default();
@@ -140,6 +147,7 @@ impl Wrapper<'_> {
             let launched = sys::launch(&Launch {
                 program: &program,
                 arguments: &arguments,
+                environment: environment.as_deref(),
                 redirections: &redirections,
                 cgroups: &engine.cgroup_entrances(),
                 mask: self.signals.original_mask,

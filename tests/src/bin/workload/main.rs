@@ -89,6 +89,8 @@ fn main() {
                     (0..100_000).for_each(|count| _ = black_box(count));
                 }
             }
+            // MILLIONS of rounds, so that unlike `spin` it gets nowhere without a core.
+            "work" => (0..number(word()) as u64 * 1_000_000).for_each(|count| _ = black_box(count)),
             "print" => println!("{}", word()),
             "eprint" => eprintln!("{}", word()),
             "exit" => std::process::exit(number(word()) as i32),

@@ -6,6 +6,7 @@ mod details;
 mod holders;
 mod marks;
 mod memory;
+mod pauses;
 
 use super::{headline, rows};
 use crate::codes::{Cause, Confidence};
@@ -138,6 +139,7 @@ fn write_timeline(page: &mut String, report: &Report) -> fmt::Result {
             let end_ms = marks.iter().flat_map(|mark| &mark.times_ms).fold(last.at_ms, |end, at| end.max(*at));
             let time = chart::Time::whole_run(end_ms.max(evidence.elapsed_ms.unwrap_or(0)));
             memory::write(page, report, &samples, time, &marks)?;
+            pauses::write(page, report, time, &marks)?;
             cpu::write(page, report, &samples, time, &marks)
         }
         _ => {
