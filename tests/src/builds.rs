@@ -29,7 +29,7 @@ pub const CPP: Build = Build {
 /// Crates that this project depends on, so that they are at hand.
 pub const CARGO: Build = Build {
     name: "cargo",
-    limit_mib: 448,
+    limit_mib: 288,
     prepare: r#"mkdir src; echo 'fn main() {}' >src/main.rs
         printf '%s\n' '[package]' 'name = "sample"' 'edition = "2024"' '[profile.dev]' 'debug = false' '[dependencies]' \
             'regex-syntax = "0.8"' 'aho-corasick = "1"' 'clap_builder = "4"' 'bytes = "1"' 'http = "1"' >Cargo.toml

@@ -27,21 +27,19 @@ pub fn container() {
 
 /// How often real builds finish in a limit where they die bare, with the same products as with no limit.
 pub fn builds() {
+    let mut is_good_enough = true;
     for build in [CPP, CARGO, PIP, NPM] {
-        let unlimited = build.run(Run::with(""), 8);
-        build.run(Run::with(&build.limited()), 8).cause("memory_guard");
-        let fitted: Vec<Ran> = (0..runs(5)).map(|_| build.run(fitted(&build), 8)).collect();
-        let same =
-            fitted.iter().filter(|ran| ran.status.success() && ran.file("sums") == unlimited.exits(0).file("sums"));
-        let (same, peak) = (same.count(), unlimited.mib("/memory/peak_bytes"));
-        println!(
-            "  {}, {peak} MiB unlimited: finished the same {same} of {} in {} MiB",
-            build.name,
-            fitted.len(),
-            build.limit_mib
-        );
-        assert_eq!(same, fitted.len());
+        let (Build { name, limit_mib, .. }, unlimited) = (&build, build.run(Run::with(""), 8));
+        let sums = unlimited.exits(0).file("sums");
+        let [peak, largest] = ["/memory/peak_bytes", "/evidence/memory/high_water_bytes"].map(|at| unlimited.mib(at));
+        let bare = build.run(Run::with(&build.limited()), 8).report["cause"].clone();
+        let is_same = |ran: &Ran| ran.status.success() && ran.file("sums") == sums;
+        let (runs, same) = (runs(5), (0..runs(5)).map(|_| build.run(fitted(&build), 8)).filter(is_same).count());
+        println!("  {name}: {peak} MiB with no limit, {largest} MiB in one process");
+        println!("  {name} in {limit_mib} MiB: {bare} bare; fitted, the same products in {same} of {runs}");
+        is_good_enough &= bare == "memory_guard" && same == runs;
     }
+    assert!(is_good_enough, "each build must die bare, and finish every time when fitted");
 }
 
 fn fitted(build: &Build) -> Run {

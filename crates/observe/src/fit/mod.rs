@@ -46,6 +46,8 @@ pub(crate) struct View<'a> {
     pub ceiling_bytes: u64,
     pub used_bytes: u64,
     pub cores: u64,
+    /// Whether memory goes so fast, and looks come so late, that a new process could be large before it is seen to grow.
+    pub is_outpaced: bool,
     pub processes: &'a [Process<'a>],
 }
 
@@ -69,6 +71,10 @@ pub(crate) struct Scheduler {
     orders: BTreeMap<u32, Order>,
     now_ms: u64,
     slack_bytes: u64,
+    /// What a process must hold to be a worker.
+    least_bytes: u64,
+    /// The workers that may have been another program when they were last read.
+    unnamed: Vec<u32>,
 }
 
 impl Scheduler {
@@ -78,11 +84,11 @@ impl Scheduler {
         self.now_ms = view.now_ms;
         self.ledger.pass(passed_ms, &self.workers, view.cores, view.now_ms);
         self.workers.values_mut().for_each(|worker| worker.waited_ms += passed_ms);
-        self.family = Family::of(view.processes);
-        self.take_sizes(view);
+        let earlier = std::mem::replace(&mut self.family, Family::of(view.processes));
+        self.take_sizes(view, &earlier);
 
         let room_bytes = view.ceiling_bytes.checked_signed_diff(view.used_bytes).unwrap_or(0);
-        let means = Means { now_ms: view.now_ms, room_bytes, cores: view.cores };
+        let means = Means { now_ms: view.now_ms, room_bytes, cores: view.cores, is_outpaced: view.is_outpaced };
         let mut plan = plan::plan(&self.workers, &self.history, means);
         if self.give_leave(&plan, room_bytes) {
             plan = plan::plan(&self.workers, &self.history, means);
@@ -94,37 +100,48 @@ impl Scheduler {
         }
     }
 
-    fn take_sizes(&mut self, view: &View<'_>) {
-        let least_bytes = (view.ceiling_bytes / 256).clamp(2 * MIB, 8 * MIB);
+    fn take_sizes(&mut self, view: &View<'_>, earlier: &Family) {
+        self.least_bytes = (view.ceiling_bytes / 256).clamp(2 * MIB, 8 * MIB);
         let ended: Vec<u32> = self.workers.keys().copied().filter(|pid| !self.family.contains(*pid)).collect();
         ended.into_iter().for_each(|pid| self.retire(pid));
         self.paused_starters.retain(|pid| self.family.contains(*pid));
         for process in view.processes {
-            if self.workers.get(&process.pid).is_some_and(|worker| worker.has_become_small(process, least_bytes)) {
-                self.set_paused(process.pid, false);
-                self.workers.remove(&process.pid);
-            }
-            if process.held_bytes < least_bytes && !self.workers.contains_key(&process.pid) {
-                continue;
-            }
-            let worker = self.workers.entry(process.pid).or_insert_with(|| Worker::new(process, view.now_ms));
-            if worker.name != process.name {
-                worker.name = process.name.to_owned();
-            }
-            if worker.note_size(process.held_bytes, view.now_ms) && !worker.is_paused() {
-                let first_ms = worker.first_ms;
-                self.note_progress(first_ms);
-            }
+            self.take_size(process, view.is_outpaced && !earlier.contains(process.pid));
         }
         let parents: BTreeSet<u32> = self.workers.keys().flat_map(|pid| self.family.ancestors(*pid)).collect();
         self.workers.values_mut().for_each(|worker| worker.is_parent = parents.contains(&worker.pid));
         let in_workers: u64 = self.workers.values().map(|worker| worker.held_bytes).sum();
-        self.ledger.note_crowd(self.workers.len(), view.used_bytes.saturating_sub(in_workers));
+        let count =
+            self.workers.values().filter(|each| each.is_paused() || each.peak_bytes >= self.least_bytes).count();
+        self.ledger.note_crowd(count, view.used_bytes.saturating_sub(in_workers));
+    }
+
+    /// A suspect is taken for a worker whatever its size, until it has turned out small.
+    fn take_size(&mut self, process: &Process<'_>, is_suspect: bool) {
+        let Process { pid, name, held_bytes, .. } = *process;
+        if self.workers.get(&pid).is_some_and(|worker| worker.has_turned_out_small(process, self.least_bytes)) {
+            self.set_paused(pid, false);
+            self.workers.remove(&pid);
+        }
+        if held_bytes < self.least_bytes && !is_suspect && !self.workers.contains_key(&pid) {
+            return;
+        }
+        let worker = self.workers.entry(pid).or_insert_with(|| Worker::new(process, self.now_ms));
+        if worker.name != name {
+            worker.name = name.to_owned();
+        }
+        if worker.peak_bytes < self.least_bytes && held_bytes >= self.least_bytes {
+            self.unnamed.push(pid);
+        }
+        if worker.note_size(held_bytes, self.now_ms) && !worker.is_paused() {
+            let first_ms = worker.first_ms;
+            self.note_progress(first_ms);
+        }
     }
 
     fn retire(&mut self, pid: u32) {
         self.set_paused(pid, false);
-        let Some(worker) = self.workers.remove(&pid) else { return };
+        let Some(worker) = self.workers.remove(&pid).filter(|each| each.peak_bytes >= self.least_bytes) else { return };
         self.history.learn(&worker.name, worker.peak_bytes, if worker.was_kept_waiting { 0 } else { worker.worked_ms });
         self.ledger.note_ended(&worker);
         self.note_progress(worker.first_ms);
@@ -241,10 +258,10 @@ impl Scheduler {
         self.others = Others::doing(waits.map(|(pid, wait)| (wait, self.family.has_children(pid))));
     }
 
-    /// A pause was not possible, and will not be tried again.
+    /// A pause was not possible.
     pub fn absorb_refusal(&mut self, pid: u32) {
         if let Some(worker) = self.workers.get_mut(&pid) {
-            worker.put_out_of_reach();
+            worker.put_out_of_reach(self.now_ms);
         }
     }
 
@@ -270,6 +287,12 @@ impl Scheduler {
 
     pub fn take_orders(&mut self) -> BTreeMap<u32, Order> {
         std::mem::take(&mut self.orders)
+    }
+
+    /// A worker whose name should be read again.
+    pub fn take_unnamed(&mut self) -> Option<u32> {
+        self.unnamed.retain(|pid| self.workers.contains_key(pid));
+        self.unnamed.pop()
     }
 
     /// The processes whose states are wanted.
@@ -299,9 +322,11 @@ impl Scheduler {
         self.slack_bytes
     }
 
-    /// What the paused workers hold.
+    /// What the paused workers hold, other than the largest of all.
     pub fn paused_bytes(&self) -> u64 {
-        self.workers.values().filter(|worker| worker.is_paused()).map(|worker| worker.held_bytes).sum()
+        let largest = self.workers.values().max_by_key(|worker| worker.held_bytes).map(|worker| worker.pid);
+        let paused = self.workers.values().filter(|worker| worker.is_paused() && Some(worker.pid) != largest);
+        paused.map(|worker| worker.held_bytes).sum()
     }
 
     pub fn evidence(&self, secrets: &KnownSecrets) -> Fit {

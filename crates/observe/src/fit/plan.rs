@@ -25,6 +25,7 @@ pub(super) struct Means {
     /// What is left below the ceiling. Negative above it.
     pub room_bytes: i64,
     pub cores: u64,
+    pub is_outpaced: bool,
 }
 
 /// The room as it is handed out.
@@ -51,7 +52,7 @@ pub(super) fn plan(workers: &BTreeMap<u32, Worker>, history: &History, means: Me
     let shared_bytes: u64 = workers.values().filter(|each| !each.is_lasting()).map(|each| each.held_bytes).sum();
     let pool_bytes = shared_bytes.saturating_add_signed(means.room_bytes);
     let line = line_up(workers, history, pool_bytes);
-    let rations_cores = is_short_of_room(&line, pool_bytes, means.room_bytes);
+    let rations_cores = means.is_outpaced || is_short_of_room(&line, pool_bytes, means.room_bytes);
     let is_fixed = |(worker, forecast): &&(&Worker, Forecast)| !worker.is_paused() && forecast.stage == Stage::Level;
     let finishing = line.iter().filter(|(_, forecast)| forecast.stage == Stage::Finishing);
     let mut account = Account {

@@ -9,6 +9,8 @@ const RISE_BYTES: u64 = MIB / 4;
 /// A worker counts as rising, or as using a core, for this long after it was seen to.
 const RISING_MS: u64 = 250;
 const BUSY_MS: u64 = 50;
+/// Whoever had stopped a worker may have continued it after this long.
+const REFUSED_MS: u64 = 250;
 /// No worker has levelled off before it has worked this long without growing.
 const LEAST_FLAT_MS: u64 = 40;
 
@@ -36,8 +38,8 @@ pub(super) struct Worker {
     pub is_parent: bool,
     /// Whether a plan has let it run.
     pub is_admitted: bool,
-    /// Set when it may not be paused, or someone else had stopped it.
-    is_out_of_reach: bool,
+    /// Until when no pause is tried, after one was refused.
+    out_of_reach_ms: u64,
     pub leave: Leave,
     /// When it got that leave.
     pub left_ms: u64,
@@ -66,7 +68,14 @@ pub(super) struct Worker {
 impl Worker {
     pub fn new(process: &Process<'_>, now_ms: u64) -> Worker {
         let Process { pid, name, .. } = *process;
-        Worker { pid, name: name.to_owned(), first_ms: now_ms, busy_until_ms: now_ms + BUSY_MS, ..Worker::default() }
+        Worker {
+            pid,
+            name: name.to_owned(),
+            first_ms: now_ms,
+            rose_ms: Some(now_ms),
+            busy_until_ms: now_ms + BUSY_MS,
+            ..Worker::default()
+        }
     }
 
     /// Takes its size, and returns whether its peak has grown by enough to count as progress.
@@ -107,13 +116,14 @@ impl Worker {
     }
 
     /// Takes back a pause that did not happen.
-    pub fn put_out_of_reach(&mut self) {
-        (self.paused_ms, self.was_paused, self.is_out_of_reach) = (None, false, true);
+    pub fn put_out_of_reach(&mut self, now_ms: u64) {
+        (self.paused_ms, self.was_paused, self.out_of_reach_ms) = (None, false, now_ms + REFUSED_MS);
     }
 
-    /// Whether it was a fork that only shared its parent's memory, and now runs a program of its own.
-    pub fn has_become_small(&self, process: &Process<'_>, least_bytes: u64) -> bool {
-        process.name != self.name && process.held_bytes < least_bytes.max(self.peak_bytes / 2)
+    /// Whether it has stayed small, or was a fork that only shared its parent's memory and now runs another program.
+    pub fn has_turned_out_small(&self, process: &Process<'_>, least_bytes: u64) -> bool {
+        let has_shrunk = process.name != self.name && process.held_bytes < self.peak_bytes / 2;
+        has_shrunk || (self.has_levelled_off() && self.peak_bytes.max(process.held_bytes) < least_bytes)
     }
 
     /// It must rise again before it can be paused again, so that it gets to do something.
@@ -130,7 +140,7 @@ impl Worker {
     /// Whether a pause would keep it from taking more.
     pub fn can_be_held(&self, now_ms: u64) -> bool {
         let is_rising = self.rose_ms.is_some_and(|rose_ms| now_ms < rose_ms + RISING_MS);
-        self.is_paused() || (is_rising && !self.is_out_of_reach)
+        self.is_paused() || (is_rising && now_ms >= self.out_of_reach_ms)
     }
 
     /// Whether it uses a core, or would if it were resumed.

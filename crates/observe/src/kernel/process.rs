@@ -38,8 +38,6 @@ pub struct Credentials {
 pub struct Standing {
     /// Whether a signal has stopped it.
     pub is_stopped: bool,
-    /// Whether a debugger or `strace` is attached.
-    pub is_traced: bool,
     pending: u64,
 }
 
@@ -210,8 +208,7 @@ impl ProcessFiles<'_> {
         let value = |key: &str| status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim();
         let mask = |key: &str| u64::from_str_radix(value(key), 16).unwrap_or(0);
         Some(Standing {
-            is_stopped: value("State:").starts_with('T'),
-            is_traced: field(&status, "TracerPid") > Some(0),
+            is_stopped: value("State:").starts_with(['T', 't']),
             pending: mask("ShdPnd:") | mask("SigPnd:"),
         })
     }

@@ -50,7 +50,7 @@ const PRESSING_SIGNALS: [i32; 7] =
 pub(super) fn state(machine: &Machine, pid: u32) -> Option<(u32, RunState)> {
     let process = machine.process(pid);
     let stat = process.stat()?;
-    let is_stopped = stat.state == 'T';
+    let is_stopped = matches!(stat.state, 'T' | 't');
     let standing = is_stopped.then(|| process.standing()).flatten();
     let is_signalled = standing.is_some_and(|standing| PRESSING_SIGNALS.iter().any(|each| standing.is_pending(*each)));
     let (is_runnable, cpu_ms) = (matches!(stat.state, 'R' | 'D'), kernel::counters(&stat).own_ms());

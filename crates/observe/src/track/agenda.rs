@@ -165,7 +165,10 @@ impl Tracker {
             self.plan_sample(false);
         }
         let may_wait = self.now_ms < self.agenda.sample.as_ref()?.started_ms + MOST_HELD_UP_MS;
-        let waits_for_guard = may_wait && !self.agenda.is_demanded() && !self.guarding.is_in_doubt && self.is_pressed();
+        let waits_for_guard = may_wait
+            && !self.agenda.is_demanded()
+            && !self.guarding.is_in_doubt
+            && (self.is_pressed() || self.is_busy_fitting());
         if waits_for_guard || self.is_at_brink() {
             return None;
         }

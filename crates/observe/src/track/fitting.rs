@@ -30,6 +30,8 @@ pub(super) struct Fitting {
     /// How fast the tree grows.
     climb: Climb,
     fastest_bytes_per_ms: u64,
+    /// The room that was left when the guard last had all workers paused.
+    room_when_held_bytes: u64,
     paused_at_stop_bytes: u64,
 }
 
@@ -106,33 +108,68 @@ impl Tracker {
     /// Plans on a fresh reading of sizes.
     pub(super) fn fit(&mut self, sizes: &[(u32, Resident)]) {
         let asked = std::mem::take(&mut self.fitting.asked);
-        let Some(ceiling) = self.ceiling().filter(|_| self.is_fitting() && !asked.is_empty()) else { return };
-        let processes: Vec<Process<'_>> = self
-            .tree
-            .alive()
-            .map(|member| Process {
-                pid: member.pid,
-                parent: member.parent,
-                name: member.name(),
-                held_bytes: member.held_bytes(),
-            })
-            .collect();
-        let (ceiling_bytes, used_bytes, now_ms) = (ceiling.ceiling_bytes, ceiling.room.used_bytes, self.now_ms);
-        let cores =
-            self.ceilings.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64).min(self.surroundings.cores).max(1);
-        let known = self.fitting.scheduler.watched();
-        self.fitting.climb.note(now_ms, self.tree.held_bytes());
-        self.fitting.fastest_bytes_per_ms =
-            self.fitting.fastest_bytes_per_ms.max(self.fitting.climb.bytes_per_ms as u64);
-        self.fitting.scheduler.look(&View { now_ms, ceiling_bytes, used_bytes, cores, processes: &processes });
-        self.pass_on_orders();
-        // One with no size has ended. A new worker may have been another program when it was found.
+        if asked.is_empty() || !self.is_fitting() {
+            return;
+        }
+        let fitting = &mut self.fitting;
+        fitting.climb.note(self.now_ms, self.tree.held_bytes());
+        fitting.fastest_bytes_per_ms = fitting.fastest_bytes_per_ms.max(fitting.climb.bytes_per_ms as u64);
+        self.plan_workers();
+        // One with no size has ended. Reading a name is slow, so that is done for one at a time.
         let ended = asked.into_iter().filter(|pid| !sizes.iter().any(|(sized, _)| sized == pid));
-        let unread: Vec<u32> =
-            self.fitting.scheduler.watched().into_iter().filter(|pid| !known.contains(pid)).chain(ended).collect();
+        let unread: Vec<u32> = ended.chain(self.fitting.scheduler.take_unnamed()).collect();
         self.agenda.add((!unread.is_empty()).then_some(Chore::Processes(unread)));
         self.agenda.add([Chore::States, Chore::Blockers]);
         self.plan_next_glance();
+    }
+
+    /// Processes have joined. If there is no time to read their sizes first, they are planned for at once.
+    pub(super) fn fit_newcomers(&mut self) {
+        self.note_stirring();
+        if self.is_outpaced(self.fitting.fastest_bytes_per_ms) {
+            self.plan_workers();
+        }
+    }
+
+    /// Whether a sample could keep us from a pause that is about to be due.
+    pub(super) fn is_busy_fitting(&self) -> bool {
+        self.is_outpaced(0)
+    }
+
+    /// Whether too much may be taken while we are kept from looking, at the present rate or at this one.
+    fn is_outpaced(&self, bytes_per_ms: u64) -> bool {
+        let Some(ceiling) = self.ceiling().filter(|_| self.is_fitting()) else { return false };
+        let bytes_per_ms = self.climb.bytes_per_ms.max(self.fitting.climb.bytes_per_ms).max(bytes_per_ms as f64);
+        guard::is_pressed(
+            self.fitting.scheduler.slack_bytes() / 8 + ceiling.ceiling_bytes / 8,
+            bytes_per_ms,
+            self.delay_ms(),
+        )
+    }
+
+    fn plan_workers(&mut self) {
+        let Some(Ceiling { room, ceiling_bytes }) = self.ceiling() else { return };
+        let is_outpaced = self.is_outpaced(self.fitting.fastest_bytes_per_ms);
+        let alive = self.tree.alive();
+        let processes: Vec<Process<'_>> = alive
+            .map(|each| Process {
+                pid: each.pid,
+                parent: each.parent,
+                name: each.name(),
+                held_bytes: each.held_bytes(),
+            })
+            .collect();
+        let quota = self.ceilings.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64);
+        let (now_ms, used_bytes, cores) = (self.now_ms, room.used_bytes, quota.min(self.surroundings.cores).max(1));
+        self.fitting.scheduler.look(&View {
+            now_ms,
+            ceiling_bytes,
+            used_bytes,
+            cores,
+            is_outpaced,
+            processes: &processes,
+        });
+        self.pass_on_orders();
     }
 
     pub(super) fn absorb_states(&mut self, states: &[(u32, RunState)]) {
@@ -150,11 +187,21 @@ impl Tracker {
         self.fitting.scheduler.absorb_refusal(pid);
     }
 
-    /// The guard would stop the run. Pauses workers instead, if that can help, and returns whether it did.
-    pub(super) fn hold_instead_of_stopping(&mut self) -> bool {
-        let is_held = self.is_fitting() && self.fitting.scheduler.hold_all(self.now_ms);
-        self.pass_on_orders();
-        is_held
+    /// The guard would stop the run. Pauses workers instead, if that can help, and returns whether to give it time.
+    pub(super) fn hold_instead_of_stopping(&mut self, headroom: &Headroom) -> bool {
+        if !self.is_fitting() {
+            return false;
+        }
+        if self.fitting.scheduler.hold_all(self.now_ms) {
+            self.fitting.room_when_held_bytes = headroom.room_bytes;
+            self.pass_on_orders();
+            return true;
+        }
+        // What was under way when they were paused still arrives.
+        let least_bytes = (self.fitting.room_when_held_bytes / 2).max(guard::least_margin(headroom) as u64);
+        self.fitting.room_when_held_bytes > 0
+            && self.fitting.scheduler.is_holding()
+            && headroom.room_bytes > least_bytes
     }
 
     /// Resumes all that is paused, since the run has ended or is being stopped.

@@ -85,6 +85,11 @@ impl Tracker {
         self.guarding.stampede_ms.is_some_and(|at_ms| is_recent(at_ms) || self.is_crowded())
     }
 
+    /// How late our looks have lately been.
+    pub(super) fn delay_ms(&self) -> u64 {
+        self.guarding.delay.millis
+    }
+
     fn is_crowded(&self) -> bool {
         self.guarding.delay.millis >= STAMPEDE_DELAY_MS
     }
@@ -114,7 +119,7 @@ impl Tracker {
     /// More new processes than the cores can run may all be about to allocate, before any figure shows it.
     pub(super) fn note_joined(&mut self, count: usize) {
         if count > 0 {
-            self.note_stirring();
+            self.fit_newcomers();
         }
         if count > 0 && self.has_many_unread() {
             self.guarding.stampede_ms = Some(self.now_ms);
@@ -162,7 +167,7 @@ impl Tracker {
             Urgency::Terminate if self.settings.fit && headroom.room_bytes as f64 > guard::least_margin(&headroom) => {
                 Urgency::None
             }
-            Urgency::Terminate | Urgency::Kill if self.hold_instead_of_stopping() => Urgency::None,
+            Urgency::Terminate | Urgency::Kill if self.hold_instead_of_stopping(&headroom) => Urgency::None,
             urgency => urgency,
         };
         let guarding = &mut self.guarding;

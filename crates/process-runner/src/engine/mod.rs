@@ -264,7 +264,9 @@ impl Engine {
         while let Some(action) = self.observer.next_action(|newcomer| host.adopts(newcomer, root)) {
             match action {
                 Action::Signal(pids, signal) => self.signal(&pids, signal),
-                Action::Pause(pids) => self.pause(&pids),
+                Action::Pause(pids) => {
+                    self.pauses.pause(&pids).into_iter().for_each(|pid| self.observer.tell(Event::PauseRefused(pid)));
+                }
                 Action::Resume(pids) => pids.iter().for_each(|pid| self.pauses.resume(*pid)),
                 Action::AskToStop => self.ask_to_stop(),
                 Action::PassTurn => self.claim.pass(),
@@ -296,11 +298,6 @@ impl Engine {
         for unseen in in_cgroup.filter(|pid| *pid != self.root && !pids.contains(pid)) {
             sys::send_signal(unseen as i32, signal);
         }
-    }
-
-    fn pause(&mut self, pids: &[u32]) {
-        let refused: Vec<u32> = pids.iter().copied().filter(|pid| !self.pauses.pause(*pid)).collect();
-        refused.into_iter().for_each(|pid| self.observer.tell(Event::PauseRefused(pid)));
     }
 
     fn update_claim(&self) {

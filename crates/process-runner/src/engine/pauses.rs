@@ -3,10 +3,10 @@
 use crate::sys;
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
-use whykilled_observe::kernel;
+use whykilled_observe::kernel::{self, Stat};
 
-/// These take a stop of their child for the user's Ctrl-Z: they stop too, or give the child up.
-const FOLLOW_STOPS: &[&str] = &["su", "runuser", "sudo", "doas", "nsenter", "script", "login"];
+/// These take a stop of their child for the user's doing: they stop too, or give the child up.
+const FOLLOW_STOPS: &[&str] = &["su", "runuser", "sudo", "doas", "nsenter", "script", "login", "gdb", "lldb", "rr"];
 /// These do so under job control, which shows in that the child has a process group of its own.
 const SHELLS: &[&str] = &["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "tcsh", "csh", "nu", "busybox"];
 
@@ -23,24 +23,30 @@ impl Pauses {
         Pauses { tethers: BTreeMap::new(), most: usize::try_from(most_descriptors / 2).unwrap_or(usize::MAX) }
     }
 
-    /// Returns false if it may not be paused, or if someone else has stopped it.
-    pub fn pause(&mut self, pid: u32) -> bool {
-        let Some(standing) = kernel::process(pid).standing() else { return true };
-        if self.tethers.contains_key(&pid) {
-            if !standing.is_stopped {
+    /// Returns those that may not be paused, or that someone else has stopped.
+    pub fn pause(&mut self, pids: &[u32]) -> Vec<u32> {
+        // They allocate meanwhile, so as little as possible is read.
+        let mut parents = BTreeMap::new();
+        let is_refused = |pid: &u32| {
+            let Some(own) = kernel::process(*pid).stat() else { return false };
+            let is_stopped = matches!(own.state, 'T' | 't');
+            if self.tethers.contains_key(pid) {
                 // If the last SIGSTOP is still on its way, a second would stay pending and pass for the user's.
-                sys::send_signal(pid as i32, libc::SIGCONT);
-                sys::send_signal(pid as i32, libc::SIGSTOP);
+                let signals = [libc::SIGCONT, libc::SIGSTOP].into_iter().filter(|_| !is_stopped);
+                signals.for_each(|signal| sys::send_signal(*pid as i32, signal));
+                return false;
             }
-            return true;
-        }
-        let is_others = standing.is_stopped || standing.is_traced || standing.is_pending(libc::SIGSTOP);
-        if is_others || self.tethers.len() >= self.most || would_be_noticed(pid) {
-            return false;
-        }
-        let Ok(tether) = tether(pid) else { return false };
+            let parent = parents.entry(own.ppid).or_insert_with(|| kernel::process(own.ppid as u32).stat());
+            is_stopped || parent.as_ref().is_some_and(|parent| would_notice(parent, &own)) || self.stop(*pid).is_none()
+        };
+        pids.iter().copied().filter(is_refused).collect()
+    }
+
+    fn stop(&mut self, pid: u32) -> Option<()> {
+        let tether = (self.tethers.len() < self.most).then(|| tether(pid).ok())??;
+        sys::try_signal(pid, libc::SIGSTOP).ok()?;
         self.tethers.insert(pid, tether);
-        sys::try_signal(pid, libc::SIGSTOP).is_ok() || self.untie(pid).is_none()
+        Some(())
     }
 
     /// A stop signal that came during the pause is still pending, and SIGCONT would discard it.
@@ -83,17 +89,11 @@ fn tether(pid: u32) -> std::io::Result<[OwnedFd; 2]> {
     Ok(ends)
 }
 
-/// Whether its parent would act on its being stopped, which could change the command's result.
-fn would_be_noticed(pid: u32) -> bool {
-    let own = kernel::process(pid).stat();
-    let parent = own.as_ref().and_then(|own| kernel::process(own.ppid as u32).stat());
-    own.zip(parent).is_some_and(|(own, parent)| {
-        let has_job_control = own.pgrp != parent.pgrp && own.session == parent.session;
-        FOLLOW_STOPS.contains(&parent.comm.as_str()) || (has_job_control && is_shell(own.ppid as u32))
-    })
-}
-
-/// A script has the name of its file, so this goes by the program.
-fn is_shell(pid: u32) -> bool {
-    kernel::process(pid).program_name().is_some_and(|name| SHELLS.contains(&name.as_str()))
+/// Whether a parent would act on its child's being stopped, which could change the command's result.
+fn would_notice(parent: &Stat, child: &Stat) -> bool {
+    // A script has the name of its file, so this goes by the program.
+    let is_shell =
+        || kernel::process(child.ppid as u32).program_name().is_some_and(|name| SHELLS.contains(&name.as_str()));
+    let has_own_group = child.pgrp != parent.pgrp && child.session == parent.session;
+    FOLLOW_STOPS.contains(&parent.comm.as_str()) || (has_own_group && is_shell())
 }

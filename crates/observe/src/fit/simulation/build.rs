@@ -38,6 +38,8 @@ pub struct Build {
     pub jobs: Vec<Job>,
     pub slots: usize,
     pub cores: u64,
+    /// Whether the scheduler is told that it cannot keep up.
+    pub is_outpaced: bool,
 }
 
 #[derive(Debug, Default)]
@@ -188,7 +190,14 @@ impl Machine<'_> {
         let make = Process { pid: MAKE, parent: None, name: "make", held_bytes: 0 };
         let processes: Vec<Process<'_>> = self.tasks.iter().map(process).chain([make]).collect();
         let (used_bytes, cores) = (self.used_bytes(), self.build.cores);
-        scheduler.look(&View { now_ms, ceiling_bytes: CEILING, used_bytes, cores, processes: &processes });
+        scheduler.look(&View {
+            now_ms,
+            ceiling_bytes: CEILING,
+            used_bytes,
+            cores,
+            is_outpaced: self.build.is_outpaced,
+            processes: &processes,
+        });
         self.obey(scheduler);
         let state = |task: &Task| {
             let (is_runnable, is_stopped, cpu_ms) = (task.is_runnable(), task.is_paused, task.cpu_ms as u64);

@@ -20,7 +20,7 @@ fn compile(mebibytes: u64) -> Job {
 }
 
 fn builds_of(jobs: impl Strategy<Value = Vec<Job>>) -> impl Strategy<Value = Build> {
-    (jobs, 2..=16usize, 1..=16u64).prop_map(|(jobs, slots, cores)| Build { jobs, slots, cores })
+    (jobs, 2..=16usize, 1..=16u64).prop_map(|(jobs, slots, cores)| Build { jobs, slots, cores, is_outpaced: false })
 }
 
 /// Up to three processes that grow, work, sleep and wait for one another, in any way.
@@ -60,7 +60,8 @@ proptest! {
 
     /// Many of these cannot fit. They must still come to the guard, which here lets them go on.
     #[test]
-    fn no_graph_of_jobs_deadlocks(build in graphs(4..600)) {
+    fn no_graph_of_jobs_deadlocks(build in graphs(1..600), is_outpaced: bool) {
+        let build = Build { is_outpaced, ..build };
         prop_assert!(build.run(Some(Scheduler::default())).is_some());
     }
 }
@@ -91,5 +92,5 @@ proptest! {
 #[test]
 fn a_crowd_of_jobs_is_kept_from_filling_the_limit_while_it_waits() {
     let jobs = vec![compile(200); 150];
-    assert!(fitted(&Build { jobs, slots: 150, cores: 4 }).peak_bytes <= LIMIT);
+    assert!(fitted(&Build { jobs, slots: 150, cores: 4, is_outpaced: false }).peak_bytes <= LIMIT);
 }
