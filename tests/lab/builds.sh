@@ -10,7 +10,7 @@ fetch_builds() (
     mkdir -p "$LAB_BUILDS" && cd "$LAB_BUILDS"
     apt-get download -qq googletest parallel
     for deb in *.deb; do dpkg -x "$deb" debian; done
-    pip download -q --dest wheels --only-binary :all: 'pulumi-gcp==10.*' 'meson-python==0.22.*' 'pybind11==3.*'
+    pip download -q --dest wheels --only-binary :all: 'pulumi-gcp==10.*' 'meson-python==0.22.*' 'pybind11==3.*' patchelf
     pip download -q --dest sources --no-deps --no-binary contourpy contourpy==1.3.3
     npm pack --silent tree-sitter@0.22.4 node-addon-api@8 node-gyp-build@4 >/dev/null
     touch ready

@@ -18,7 +18,7 @@ pub struct Build {
 /// GoogleTest and GoogleMock: 13 files, of which one takes twice the memory of most.
 pub const CPP: Build = Build {
     name: "g++",
-    limit_mib: 448,
+    limit_mib: 512,
     prepare: r#"cp -r "$LAB_BUILDS"/debian/usr/src/googletest/google* .
         objects=$(ls google*/src/*.cc | grep -v 'all.cc\|main.cc' | sed 's/cc$/o/' | xargs)
         printf '%s\n' 'CPPFLAGS = -Igoogletest -Igoogletest/include -Igooglemock/include' "all: $objects" >Makefile"#,
@@ -29,7 +29,7 @@ pub const CPP: Build = Build {
 /// Crates that this project depends on, so that they are at hand.
 pub const CARGO: Build = Build {
     name: "cargo",
-    limit_mib: 288,
+    limit_mib: 320,
     prepare: r#"mkdir src; echo 'fn main() {}' >src/main.rs
         printf '%s\n' '[package]' 'name = "sample"' 'edition = "2024"' '[profile.dev]' 'debug = false' '[dependencies]' \
             'regex-syntax = "0.8"' 'aho-corasick = "1"' 'clap_builder = "4"' 'bytes = "1"' 'http = "1"' >Cargo.toml
@@ -43,8 +43,7 @@ pub const PIP: Build = Build {
     name: "pip sdist",
     limit_mib: 896,
     prepare: "",
-    command: r#"pip install -q --no-index --no-deps --no-cache-dir --find-links "$LAB_BUILDS/wheels" --target site \
-        -Ccompile-args=-j$JOBS -Csetup-args=-Doptimization=0 "$LAB_BUILDS"/sources/contourpy-*.tar.gz"#,
+    command: r#"pip install -q --no-index --no-deps --no-cache-dir --find-links "$LAB_BUILDS/wheels" --target site -Ccompile-args=-j$JOBS -Csetup-args=-Doptimization=0 "$LAB_BUILDS"/sources/contourpy-*.tar.gz"#,
     products: "site/contourpy/*.so",
 };
 

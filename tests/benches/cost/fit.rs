@@ -95,7 +95,7 @@ fn synthetic(sizes: &[u32]) {
 /// What it costs a build that has room to spare, beside the same build with no whykilled at all.
 pub fn room() {
     let scratch = jobs_of(&[90; 8], "");
-    let fit = format!("{} --fit --enforce guard --memory 16Gi --", whykilled_tests::whykilled().display());
+    let fit = format!("{} --fit --enforce guard --memory 16Gi --", whykilled_tests::whykilled());
     race(runs(30), ["make -j8", "--fit make -j8"], |index| {
         let mut make = crate::measure::command(&format!("{} make -j8", if index == 0 { "" } else { &fit }));
         let started = Instant::now();

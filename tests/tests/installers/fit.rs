@@ -1,23 +1,13 @@
-//! `--fit` around real builds and installs. `tests/lab/bench fit-builds` repeats the builds, and has two more.
+//! `--fit` around real builds and installs. `tests/lab/bench fit-builds` repeats the build, and has three more.
 
 use whykilled_tests::Run;
-use whykilled_tests::builds::{Build, CARGO, CPP};
-
-fn dies_bare_and_makes_the_same_when_fitted(build: &Build) {
-    build.run(Run::with(&build.limited()), 8).cause("memory_guard").says("With --fit");
-    let fitted = build.run(Run::with(&format!("--fit {}", build.limited())), 8);
-    let unlimited = build.run(Run::with(""), 2);
-    assert_eq!(fitted.exits(0).finding("fitted").file("sums"), unlimited.exits(0).file("sums"));
-}
+use whykilled_tests::builds::CPP;
 
 #[test]
-fn a_cpp_build_is_fitted() {
-    dies_bare_and_makes_the_same_when_fitted(&CPP);
-}
-
-#[test]
-fn a_cargo_build_is_fitted() {
-    dies_bare_and_makes_the_same_when_fitted(&CARGO);
+fn a_cpp_build_that_dies_bare_makes_the_same_objects_as_with_no_limit() {
+    CPP.run(Run::with(&CPP.limited()), 8).cause("memory_guard").says("With --fit");
+    let fitted = CPP.run(Run::with(&format!("--fit {}", CPP.limited())), 8);
+    assert_eq!(fitted.exits(0).finding("fitted").file("sums"), CPP.run(Run::with(""), 2).exits(0).file("sums"));
 }
 
 #[test]

@@ -66,11 +66,11 @@ pub(super) fn forecast(worker: &Worker, history: &History, pool_bytes: u64, sibl
     }
 }
 
-/// The others are left two fifths of the pool beside a worker that grows steadily, and an eighth beside one that is
+/// The others are left a third of the pool beside a worker that grows steadily, and an eighth beside one that is
 /// about to fill it. Whatever they take of that is lost to it until they end, which they may not be able to.
 fn insured_peak(worker: &Worker, pool_bytes: u64, steady_bytes: u64, sprint_ms: u64) -> u64 {
     let sprint_bytes = worker.peak_bytes.saturating_add(worker.growth_in(sprint_ms));
-    steady_bytes.min(pool_bytes / 5 * 3).max(sprint_bytes.min(pool_bytes / 8 * 7))
+    steady_bytes.min(pool_bytes / 3 * 2).max(sprint_bytes.min(pool_bytes / 8 * 7))
 }
 
 fn by_precedent(worker: &Worker, program: &Program, pool_bytes: u64) -> Forecast {
@@ -105,7 +105,7 @@ fn by_growth(worker: &Worker, pool_bytes: u64, sibling: Sibling) -> Forecast {
     let steady_bytes = peak_bytes.saturating_add(worker.growth_in(worker.worked_ms.saturating_mul(12)));
     let worst_bytes = insured_peak(worker, pool_bytes, steady_bytes, UNKNOWN_SPRINT_MS).max(second_wind_bytes);
     if sibling.has_levelled_off && sibling.peak_bytes >= peak_bytes {
-        let worst_bytes = worst_bytes.min(sibling.peak_bytes.saturating_mul(3)).min(pool_bytes / 5 * 3);
+        let worst_bytes = worst_bytes.min(sibling.peak_bytes.saturating_mul(3)).min(pool_bytes / 3 * 2);
         return Forecast {
             expected_bytes: sibling.peak_bytes,
             worst_bytes,

@@ -28,7 +28,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     /// Accounts for the time that has passed with the workers as they are.
-    pub fn pass(&mut self, passed_ms: u64, workers: &BTreeMap<u32, Worker>, cores: u64, now_ms: u64) {
+    pub fn pass(&mut self, passed_ms: u64, workers: &BTreeMap<u32, Worker>, cores: u64) {
         let (paused, running): (Vec<&Worker>, Vec<&Worker>) = workers
             .values()
             .filter(|worker| worker.is_paused() || !worker.is_parent)
@@ -37,7 +37,7 @@ impl Ledger {
             return;
         }
         // Jobs that use a core could not have gone faster than the cores allow. Jobs that sleep could all have run.
-        let busy_count = running.iter().filter(|worker| worker.is_busy(now_ms)).count() as u64;
+        let busy_count = running.iter().filter(|worker| worker.is_busy()).count() as u64;
         let (did, could) = match busy_count {
             0 => (running.len() as u64, (running.len() + paused.len()) as u64),
             _ => (busy_count.min(cores), (busy_count + paused.len() as u64).min(cores)),

@@ -11,6 +11,7 @@ mod patience;
 mod plan;
 #[cfg(test)]
 mod simulation;
+mod starters;
 mod worker;
 
 use crate::snapshot::RunState;
@@ -18,7 +19,7 @@ use family::Family;
 use history::History;
 use ledger::Ledger;
 use patience::Others;
-use plan::{Means, Plan};
+use plan::Means;
 use std::collections::{BTreeMap, BTreeSet};
 use whykilled_diagnosis::evidence::{Fit, Wait};
 use whykilled_diagnosis::text::KnownSecrets;
@@ -82,7 +83,7 @@ impl Scheduler {
     pub fn look(&mut self, view: &View<'_>) {
         let passed_ms = view.now_ms.saturating_sub(self.now_ms).min(LONGEST_STEP_MS);
         self.now_ms = view.now_ms;
-        self.ledger.pass(passed_ms, &self.workers, view.cores, view.now_ms);
+        self.ledger.pass(passed_ms, &self.workers, view.cores);
         self.workers.values_mut().for_each(|worker| worker.waited_ms += passed_ms);
         let earlier = std::mem::replace(&mut self.family, Family::of(view.processes));
         self.take_sizes(view, &earlier);
@@ -90,8 +91,10 @@ impl Scheduler {
         let room_bytes = view.ceiling_bytes.checked_signed_diff(view.used_bytes).unwrap_or(0);
         let means = Means { now_ms: view.now_ms, room_bytes, cores: view.cores, is_outpaced: view.is_outpaced };
         let mut plan = plan::plan(&self.workers, &self.history, means);
-        if self.give_leave(&plan, room_bytes) {
-            plan = plan::plan(&self.workers, &self.history, means);
+        for give_leave in [Scheduler::end_long_wait, Scheduler::keep_one_running] {
+            if give_leave(self, &plan, room_bytes) {
+                plan = plan::plan(&self.workers, &self.history, means);
+            }
         }
         self.slack_bytes = plan.slack_bytes;
         self.hold_starters(&plan, view.cores);
@@ -150,70 +153,6 @@ impl Scheduler {
         earlier.for_each(|other| other.leave = other.leave.min(Leave::BeyondCores));
     }
 
-    /// Only a worker from before a pause gives hope to it. An endless row of new ones could be polling for its end.
-    fn note_progress(&mut self, first_ms: u64) {
-        for worker in self.workers.values_mut().filter(|worker| worker.paused_ms >= Some(first_ms)) {
-            worker.waited_ms = 0;
-        }
-        self.others = Others::Working;
-    }
-
-    /// Lets one more worker go on if nothing else would run, or if it has waited too long. Returns whether it did.
-    fn give_leave(&mut self, plan: &Plan, room_bytes: i64) -> bool {
-        let waiting = || plan.waiting.iter().filter_map(|pid| self.workers.get(pid));
-        let running = || self.workers.values().filter(|each| !plan.waiting.contains(&each.pid) && !each.is_lasting());
-        let life_ms = running()
-            .filter(|each| !each.was_kept_waiting)
-            .map(Worker::growing_ms)
-            .fold(self.history.longest_life_ms, u64::max);
-        let Some(largest) = running().max_by_key(|worker| worker.held_bytes) else {
-            let leave =
-                if room_bytes > (plan.pool_bytes / 64) as i64 { Leave::BeyondReserves } else { Leave::BeyondCeiling };
-            return waiting().next().map(|first| first.pid).is_some_and(|pid| self.grant(pid, leave));
-        };
-        // Leave to use the reserves is of no use without room, and many that had it would all start at once.
-        let is_useful = |leave: Leave| leave != Leave::BeyondReserves || room_bytes > (plan.pool_bytes / 64) as i64;
-        let due = waiting().filter(|worker| worker.is_paused()).filter_map(|worker| {
-            let leave = self.others.leave_after(worker.waited_ms, life_ms);
-            (leave > worker.leave && is_useful(leave)).then_some((worker.pid, leave))
-        });
-        let chosen = due.min_by_key(|(pid, _)| std::cmp::Reverse(self.family.kinship(*pid, largest.pid)));
-        let Some((pid, leave)) = chosen else { return false };
-        for worker in self.workers.values_mut().filter(|worker| !worker.is_paused()) {
-            worker.was_kept_waiting |= leave > Leave::BeyondCores;
-        }
-        self.grant(pid, leave)
-    }
-
-    fn grant(&mut self, pid: u32, leave: Leave) -> bool {
-        tracing::debug!(target: "whykilled::fit", pid, ?leave, others = ?self.others, "lets a worker go on");
-        if leave > Leave::BeyondCores {
-            self.note_progress(0);
-        }
-        self.workers.get_mut(&pid).map(|worker| (worker.leave, worker.left_ms) = (leave, self.now_ms)).is_some()
-    }
-
-    /// Each waiting worker holds a little, and enough of them would fill the limit. Then no more are to be started.
-    fn hold_starters(&mut self, plan: &Plan, cores: u64) {
-        let waiting = || plan.waiting.iter().filter_map(|pid| self.workers.get(pid));
-        let just_started = || waiting().filter(|worker| worker.held_bytes < plan.pool_bytes / 16);
-        let is_crowded = just_started().count() as u64 > cores.min(4)
-            && just_started().map(|worker| worker.held_bytes).sum::<u64>() > plan.pool_bytes / 8;
-        // A starter may also be who reads the workers' output, or hands them their work.
-        let is_needed =
-            self.others == Others::Blocked || self.workers.values().any(|each| each.leave > Leave::BeyondCores);
-        let is_late = waiting().any(|worker| self.others.leave_after(worker.waited_ms, 0) > Leave::BeyondCores);
-        let mut starters = BTreeSet::new();
-        if is_crowded && !is_needed && !is_late {
-            starters = self.family.starters_of(&plan.waiting);
-        }
-        let is_paused = |pid: &&u32| self.workers.get(*pid).is_some_and(Worker::is_paused);
-        let joining = starters.difference(&self.paused_starters).filter(|pid| !is_paused(pid));
-        let leaving = self.paused_starters.difference(&starters).filter(|pid| !is_paused(pid));
-        self.orders.extend(joining.map(|pid| (*pid, Order::Pause)).chain(leaving.map(|pid| (*pid, Order::Resume))));
-        self.paused_starters = starters;
-    }
-
     fn set_paused(&mut self, pid: u32, is_paused: bool) {
         let Some(worker) = self.workers.get_mut(&pid) else { return };
         worker.is_admitted |= !is_paused;
@@ -248,7 +187,7 @@ impl Scheduler {
                 self.orders.insert(*pid, Order::Pause);
             }
         }
-        if self.workers.values().any(|worker| !worker.is_paused() && !worker.is_parent && worker.is_busy(now_ms)) {
+        if self.workers.values().any(|worker| !worker.is_paused() && !worker.is_parent && worker.is_busy()) {
             self.others = Others::Working;
         }
     }
@@ -304,7 +243,7 @@ impl Scheduler {
     /// While workers wait and none of those that run is busy: the processes that may be waiting for them.
     pub fn suspects(&self) -> Option<Vec<u32>> {
         let has_waited = self.workers.values().any(|worker| worker.is_paused() && worker.waited_ms >= SETTLING_MS);
-        let is_working = |worker: &Worker| !worker.is_paused() && !worker.is_parent && worker.is_busy(self.now_ms);
+        let is_working = |worker: &Worker| !worker.is_paused() && !worker.is_parent && worker.is_busy();
         (has_waited && !self.workers.values().any(is_working))
             .then(|| self.family.pids().filter(|pid| !self.is_paused(*pid)).collect())
     }

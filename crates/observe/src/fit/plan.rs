@@ -18,6 +18,16 @@ pub(super) struct Plan {
     pub pool_bytes: u64,
 }
 
+/// A paused worker is not resumed for less than one part in this many of the pool.
+const STRIDES: u64 = 64;
+
+impl Plan {
+    /// Room that is enough to resume any worker that has leave.
+    pub fn stride_bytes(&self) -> i64 {
+        signed(self.pool_bytes / STRIDES)
+    }
+}
+
 /// What the workers are planned into.
 #[derive(Clone, Copy)]
 pub(super) struct Means {
@@ -59,7 +69,7 @@ pub(super) fn plan(workers: &BTreeMap<u32, Worker>, history: &History, means: Me
         room_bytes: means.room_bytes,
         free_bytes: means.room_bytes,
         finishing_bytes: finishing.map(|(_, forecast)| signed(forecast.expected_bytes)).sum(),
-        busy_count: line.iter().filter(is_fixed).filter(|(worker, _)| worker.is_busy(means.now_ms)).count() as u64,
+        busy_count: line.iter().filter(is_fixed).filter(|(worker, _)| worker.is_busy()).count() as u64,
         ..Account::default()
     };
     let mut waiting = Vec::new();
@@ -70,7 +80,7 @@ pub(super) fn plan(workers: &BTreeMap<u32, Worker>, history: &History, means: Me
             Leave::BeyondReserves => means.room_bytes >= stride_bytes,
             _ => account.free_for(forecast) >= useful_bytes && account.uninsured_for(forecast) >= stride_bytes,
         };
-        let needs_core = worker.is_busy(means.now_ms) && !is_fixed(&entry);
+        let needs_core = worker.is_busy() && !is_fixed(&entry);
         let has_core = !needs_core || !rations_cores || account.busy_count < means.cores || worker.leave > Leave::None;
         let runs = (has_room && has_core) || !worker.can_be_held(means.now_ms);
         waiting.extend((!runs).then_some(worker.pid));
@@ -106,7 +116,9 @@ fn is_short_of_room(line: &[(&Worker, Forecast)], pool_bytes: u64, room_bytes: i
         _ => 0,
     };
     let expected_bytes: i64 = line.iter().map(|(_, forecast)| signed(forecast.expected_bytes)).sum();
-    expected_bytes > room_bytes || line.iter().map(doubtful_bytes).sum::<u64>() > pool_bytes / 4
+    // Those that were let go together would be paused together again, each holding a little more.
+    let waits_in_doubt = line.iter().any(|entry| entry.0.is_paused() && doubtful_bytes(entry) > 0);
+    waits_in_doubt || expected_bytes > room_bytes || line.iter().map(doubtful_bytes).sum::<u64>() > pool_bytes / 4
 }
 
 /// The room that it takes to run at all, and to be of use. Starting takes more than going on, or a worker would be
@@ -115,7 +127,7 @@ fn thresholds(worker: &Worker, forecast: &Forecast, pool_bytes: u64) -> (i64, i6
     if worker.is_admitted && !worker.is_paused() {
         return (1, 1);
     }
-    let stride_bytes = (pool_bytes / 64).min(forecast.expected_bytes).max(1);
+    let stride_bytes = (pool_bytes / STRIDES).min(forecast.expected_bytes).max(1);
     (signed(stride_bytes), signed(stride_bytes.max(forecast.least_useful_bytes)))
 }
 

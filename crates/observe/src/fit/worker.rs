@@ -8,7 +8,7 @@ use whykilled_diagnosis::units::MIB;
 const RISE_BYTES: u64 = MIB / 4;
 /// A worker counts as rising, or as using a core, for this long after it was seen to.
 const RISING_MS: u64 = 250;
-const BUSY_MS: u64 = 50;
+const BUSY_MS: u64 = 100;
 /// Whoever had stopped a worker may have continued it after this long.
 const REFUSED_MS: u64 = 250;
 /// No worker has levelled off before it has worked this long without growing.
@@ -58,7 +58,8 @@ pub(super) struct Worker {
     /// The least that it has held since it last rose, and when it did.
     low_bytes: u64,
     rose_ms: Option<u64>,
-    busy_until_ms: u64,
+    /// When it last used CPU time.
+    ran_ms: u64,
     is_runnable: bool,
     /// The time of its last state, and its CPU time then.
     state: Option<(u64, u64)>,
@@ -73,7 +74,8 @@ impl Worker {
             name: name.to_owned(),
             first_ms: now_ms,
             rose_ms: Some(now_ms),
-            busy_until_ms: now_ms + BUSY_MS,
+            ran_ms: now_ms,
+            is_runnable: true,
             ..Worker::default()
         }
     }
@@ -94,16 +96,14 @@ impl Worker {
 
     /// Takes its state, and returns whether a signal has just begun to wait for it.
     pub fn note_state(&mut self, state: &RunState, now_ms: u64) -> bool {
-        let was_runnable = std::mem::replace(&mut self.is_runnable, state.is_runnable);
         if let Some((then_ms, cpu_ms)) = self.state.replace((now_ms, state.cpu_ms)).filter(|_| !self.is_paused()) {
             let (passed_ms, used_ms) = (now_ms.saturating_sub(then_ms), state.cpu_ms.saturating_sub(cpu_ms));
-            self.worked_ms += if state.is_runnable || state.is_stopped { used_ms.min(passed_ms) } else { passed_ms };
-            // CPU time beside a main thread that sleeps is that of other threads, unless it has only just gone to sleep.
-            if state.is_runnable || (used_ms > 0 && !was_runnable) {
-                self.busy_until_ms = now_ms + BUSY_MS;
-            } else if was_runnable {
-                self.busy_until_ms = now_ms;
+            if used_ms > 0 {
+                self.ran_ms = now_ms;
             }
+            // The state is only the main thread's, so the other threads show only in the CPU time.
+            self.is_runnable = state.is_runnable || (state.has_threads && now_ms < self.ran_ms + BUSY_MS);
+            self.worked_ms += if self.is_runnable || state.is_stopped { used_ms.min(passed_ms) } else { passed_ms };
             if self.worked_ms >= self.marks[1].0 + (self.marks[1].0 / 4).max(LEAST_FLAT_MS) {
                 self.marks = [self.marks[1], (self.worked_ms, self.peak_bytes)];
             }
@@ -129,7 +129,7 @@ impl Worker {
     /// It must rise again before it can be paused again, so that it gets to do something.
     pub fn resume(&mut self, now_ms: u64) {
         (self.paused_ms, self.rose_ms, self.low_bytes) = (None, None, self.held_bytes);
-        self.busy_until_ms = now_ms + BUSY_MS;
+        (self.ran_ms, self.is_runnable) = (now_ms, true);
         self.state = self.state.map(|(_, cpu_ms)| (now_ms, cpu_ms));
     }
 
@@ -144,8 +144,8 @@ impl Worker {
     }
 
     /// Whether it uses a core, or would if it were resumed.
-    pub fn is_busy(&self, now_ms: u64) -> bool {
-        self.is_paused() || self.is_runnable || now_ms < self.busy_until_ms
+    pub fn is_busy(&self) -> bool {
+        self.is_paused() || self.is_runnable
     }
 
     /// How long it grew for.

@@ -54,7 +54,7 @@ pub(super) fn state(machine: &Machine, pid: u32) -> Option<(u32, RunState)> {
     let standing = is_stopped.then(|| process.standing()).flatten();
     let is_signalled = standing.is_some_and(|standing| PRESSING_SIGNALS.iter().any(|each| standing.is_pending(*each)));
     let (is_runnable, cpu_ms) = (matches!(stat.state, 'R' | 'D'), kernel::counters(&stat).own_ms());
-    Some((pid, RunState { is_runnable, is_stopped, is_signalled, cpu_ms }))
+    Some((pid, RunState { is_runnable, has_threads: stat.num_threads > 1, is_stopped, is_signalled, cpu_ms }))
 }
 
 pub(super) fn waiting(machine: &Machine, pid: u32) -> (u32, Wait, Option<String>) {

@@ -124,6 +124,8 @@ plain! {
     pub struct RunState {
         /// Whether its main thread runs, or waits for a core or a disk.
         pub is_runnable: bool,
+        /// Whether it has other threads.
+        pub has_threads: bool,
         /// Whether a signal has stopped it.
         pub is_stopped: bool,
         /// Whether it is stopped, and a signal to end or to stop is waiting for it.

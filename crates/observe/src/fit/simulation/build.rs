@@ -201,7 +201,7 @@ impl Machine<'_> {
         self.obey(scheduler);
         let state = |task: &Task| {
             let (is_runnable, is_stopped, cpu_ms) = (task.is_runnable(), task.is_paused, task.cpu_ms as u64);
-            (task.pid, RunState { is_runnable, is_stopped, is_signalled: false, cpu_ms })
+            (task.pid, RunState { is_runnable, is_stopped, cpu_ms, ..RunState::default() })
         };
         scheduler.absorb_states(&self.tasks.iter().map(state).collect::<Vec<_>>(), now_ms);
         if let Some(pids) = scheduler.suspects() {
