@@ -17,7 +17,7 @@ mod told;
 
 pub use found::{Explanation, Found};
 pub use keywords::keywords;
-pub use own_reports::own_reports;
+pub use own_reports::{NoReports, own_reports};
 pub use reader::read;
 pub use refusal::Refusal;
 

@@ -74,7 +74,12 @@ impl StateDir {
     /// Turns the checkpoints of runs that were cut off into reports, and returns those. Only one caller gets each.
     pub fn recover(&self) -> StoredReports {
         let mut found = StoredReports::default();
-        for (path, run, ending) in files(&self.directory, &mut found.warnings) {
+        let mut others = Vec::new();
+        let files = files(&self.directory, &mut others);
+        // A volume has its `lost+found`.
+        let strangers = others.iter().filter(|path| !path.is_dir());
+        found.warnings.extend(strangers.map(|path| skipped(path, "whykilled did not write it")));
+        for (path, run, ending) in files {
             if ending == REPORT {
                 found.warnings.extend(read_report(&path).err());
                 continue;
@@ -131,13 +136,14 @@ pub struct StoredReports {
     pub reports: Vec<Report>,
     /// One line for each file that was skipped.
     pub warnings: Vec<String>,
+    /// What else [`read_state_dir`] found there, by name.
+    pub others: Vec<PathBuf>,
 }
 
 /// Reads every report and checkpoint, changing nothing. A run that is still going is reported as running.
 pub fn read_state_dir(directory: &Path) -> StoredReports {
     let mut found = StoredReports::default();
-    for (path, _, ending) in
-        files(directory, &mut found.warnings).into_iter().filter(|(.., ending)| *ending != TEMPORARY)
+    for (path, _, ending) in files(directory, &mut found.others).into_iter().filter(|(.., ending)| *ending != TEMPORARY)
     {
         match read_report(&path) {
             Ok(report) if ending == CHECKPOINT && lock_abandoned(&path).is_none() => {
@@ -153,8 +159,8 @@ pub fn read_state_dir(directory: &Path) -> StoredReports {
     found
 }
 
-/// Our files by age, each with its run and its ending. Any other file adds a warning.
-fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, String, &'static str)> {
+/// Our files by age, each with its run and its ending. All else goes to `others`.
+fn files(directory: &Path, others: &mut Vec<PathBuf>) -> Vec<(PathBuf, String, &'static str)> {
     let mut files = Vec::new();
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -164,12 +170,11 @@ fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, String, 
             .find_map(|ending| Some((name.strip_suffix(ending).filter(is_run)?, ending)));
         match (ours, entry.file_type()) {
             (Some((run, ending)), Ok(kind)) if kind.is_file() => files.push((entry.path(), run.to_owned(), ending)),
-            // A volume has its `lost+found`.
-            (_, Ok(kind)) if kind.is_dir() => {}
-            _ => warnings.push(skipped(&entry.path(), "whykilled did not write it")),
+            _ => others.push(entry.path()),
         }
     }
     files.sort();
+    others.sort();
     files
 }
 

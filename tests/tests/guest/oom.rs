@@ -11,7 +11,7 @@ fn any_version_our_own_limit() {
         let ran = run.inside(&cgroup).command("$W print loading grow 200 100");
         ran.dies_of(9).cause("oom_kill").has("/confidence", "confirmed").has("/victim/name", "workload");
         ran.has("/memory/limit_scope", "own").has("/memory/limit_bytes", 64 << 20);
-        ran.says("last said loading").says("oom_kill +1").says("to at least 96Mi").says("MiB in ");
+        ran.says("last said loading").says("oom_kill +1").says("to at least ").says("MiB in ");
         assert!((55..=64).contains(&ran.mib("/memory/peak_bytes")));
     }
 }

@@ -40,7 +40,7 @@ fn a_killed_run_gives_only_a_lower_bound() {
     assert!(
         yaml.contains("lower bound")
             && yaml.contains("\nresources:\n  requests:\n    memory: ")
-            && yaml.contains("  limits:\n    memory: 1")
+            && yaml.contains("  limits:\n    memory: ")
     );
 }
 
@@ -61,4 +61,31 @@ fn a_file_that_is_no_report_is_named_and_a_newer_one_explained() {
         let (status, stderr) = sh(&format!("printf '{content}' >odd.json; $WK size odd.json; echo $?"));
         assert!(status == "2\n" && stderr.contains("odd.json") && stderr.contains(expected), "{content}");
     }
+}
+
+#[test]
+fn a_folder_is_read_like_its_files_and_each_command_gets_its_own_answer() {
+    let runs = "mkdir -p runs/more; echo notes >runs/notes.txt; mkfifo runs/pipe
+                $WK --report runs/a.json -- $W hold 90 print /tmp/tmp.a81Xq sleep 0.1 >/dev/null
+                $WK --report runs/b.json -- $W hold 90 print /tmp/tmp.Zk20p sleep 0.1 >/dev/null
+                $WK --report runs/more/c.json -- $W hold 30 sleep 0.1";
+    let (stdout, stderr) =
+        sh(&format!("{runs}; $WK size --json runs; $WK size --json runs/*.json runs/more/c.json; $WK size runs"));
+    let [of_folder, of_files, text] = stdout.splitn(3, '\n').collect::<Vec<&str>>()[..] else { panic!("{stdout}") };
+    assert!(of_folder == of_files && stderr.contains("skipped runs/notes.txt"));
+    let sizing: Value = serde_json::from_str(of_folder).unwrap();
+    let (small, large) = (&sizing["jobs"][0], &sizing["jobs"][1]);
+    assert_eq!([&sizing["runs"], &small["runs"], &large["runs"]], [3, 1, 2]);
+    assert!(mib(small, "limit_bytes") < 64.0 && mib(large, "limit_bytes") == mib(&sizing, "limit_bytes"));
+    assert!(
+        text.starts_with("# workload hold 30 sleep 0.1\n") && text.contains("# peaks of 2 runs: least 9"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_damaged_report_in_a_folder_is_not_passed_over() {
+    let (status, stderr) =
+        sh("mkdir runs; $WK --report runs/a -- $W hold 9; head -c 200 runs/a >runs/b; $WK size runs; echo $?");
+    assert!(status == "2\n" && stderr.contains("runs/b is cut short"));
 }

@@ -1,5 +1,6 @@
 //! `whykilled explain`: a diagnosis from whatever was saved.
 
+mod folder;
 mod page;
 
 use crate::console;
@@ -8,7 +9,6 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, evidence_of, render};
 use whykilled_explain::{self as explain, Explanation, Found, Refusal};
-use whykilled_store::read_state_dir;
 
 const ACCEPTED: &str = "\
 It reads, from files or from - for stdin:
@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Also write a self-contained page to FILE
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Files or state dirs; - is stdin. What belongs together is joined
+    /// Files, folders of reports or state dirs; - is stdin. What belongs together is joined
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 }
@@ -63,10 +63,20 @@ fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() }
 }
 
-/// Every report of whykilled's own in these files and state dirs.
+/// Every report of whykilled's own in these files and folders.
 pub fn own_reports(paths: &[PathBuf]) -> Result<Vec<Report>, String> {
-    let of_each = paths.iter().map(|path| explain::own_reports(&name_of(path), |found| read(path, found)));
-    Ok(of_each.collect::<Result<Vec<Vec<Report>>, String>>()?.into_iter().flatten().collect())
+    let of_one = |path: &PathBuf| {
+        if !path.is_dir() {
+            return Ok(explain::own_reports(&name_of(path), |found| read(path, found))?);
+        }
+        let folder = folder::read(path);
+        // The run that is missing may have been the largest.
+        if !folder.unreadable.is_empty() {
+            return Err(folder.unreadable.join("\n"));
+        }
+        Ok(explain::own_reports(&name_of(path), |found| found.add_stored(folder.reports))?)
+    };
+    Ok(paths.iter().map(of_one).collect::<Result<Vec<Vec<Report>>, String>>()?.into_iter().flatten().collect())
 }
 
 fn read(path: &Path, found: &mut Found) -> Result<(), Refusal> {
@@ -77,9 +87,9 @@ fn read(path: &Path, found: &mut Found) -> Result<(), Refusal> {
         }
         explain::read(io::stdin().lock(), &name, "the logged run", found)
     } else if path.is_dir() {
-        let stored = read_state_dir(path);
-        stored.warnings.iter().for_each(|warning| console::warn(warning));
-        found.add_stored(stored.reports)
+        let folder = folder::read(path);
+        folder.unreadable.iter().for_each(|warning| console::warn(warning));
+        found.add_stored(folder.reports)
     } else {
         let subject = format!("the run in {}", path.file_name().unwrap_or_default().display());
         explain::read(File::open(path)?, &name, &subject, found)

@@ -85,7 +85,7 @@ mod tests {
         });
         let report = diagnose(&serde_json::from_value(evidence).unwrap());
         let warns = report.findings.iter().any(|finding| finding.code == Cause::MEMORY_GROWTH);
-        assert_eq!(recommend(&[report]).unwrap().to_yaml().contains("leak"), warns, "{members:?}");
+        assert_eq!(recommend(&[report]).unwrap().to_yaml().concat().contains("leak"), warns, "{members:?}");
         warns
     }
 

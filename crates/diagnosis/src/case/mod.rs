@@ -3,6 +3,7 @@
 mod advice;
 mod crowd;
 mod leak;
+pub mod next_try;
 mod plan;
 pub mod trend;
 

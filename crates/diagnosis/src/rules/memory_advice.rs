@@ -4,7 +4,7 @@ use crate::case::{Case, Limit};
 use crate::codes::{AdviceCode, Scope};
 use crate::evidence::{Advice, Holder, Process, Source};
 use crate::tools::{Kind, Runtime, Tool};
-use crate::units::{next_limit, quantity, size};
+use crate::units::{quantity, size};
 
 pub(super) const POD_LIMIT: &str = "spec.resources.limits.memory";
 
@@ -82,7 +82,7 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> Advice {
     // What was in swap was needed too, unless the limit was on a tree that shares its cgroup.
     let cgroup = case.cgroup().filter(|cgroup| cgroup.exclusive || limit.scope != Scope::Guard);
     let swapped_bytes = cgroup.and_then(|cgroup| cgroup.swapped_bytes).unwrap_or(0);
-    let enough = limit.bytes.map(|bytes| next_limit(bytes.saturating_add(swapped_bytes)));
+    let enough = limit.bytes.map(|bytes| case.next_try(bytes.saturating_add(swapped_bytes)).bytes);
     let target = enough.map(|bytes| format!(" to at least {}", quantity(bytes))).unwrap_or_default();
     let words = match limit.scope {
         Scope::Own | Scope::Guard => format!("Raise {}{target}. {measure}", limit_setting(case, limit.scope)),
@@ -167,7 +167,7 @@ fn go_memory_limit(case: &Case<'_>, limit: Limit, victim: &Process) -> Option<Ad
     let bytes = limit
         .bytes
         .filter(|_| matches!(limit.scope, Scope::Own | Scope::Guard) && victim.settings.heap_bytes.is_none())?;
-    Some(case.advice_on_heap(go, &victim.settings, next_limit(bytes) / 4 * 3, |setting| {
+    Some(case.advice_on_heap(go, &victim.settings, case.next_try(bytes).bytes / 4 * 3, |setting| {
         format!("It is a Go program, so with that limit also set {setting}: its garbage collector then works harder before memory runs out.")
     }))
 }

@@ -94,7 +94,7 @@ impl fmt::Display for Text {
 }
 
 /// A program and its arguments, bounded in size and without secrets.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "internal-schema", derive(schemars::JsonSchema), schemars(inline, description = ""))]
 #[serde(from = "Vec<String>")]
 pub struct CommandLine(Vec<Text>);

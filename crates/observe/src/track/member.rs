@@ -10,6 +10,10 @@ use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
 /// Growth is measured over one to two of these.
 const GROWTH_MS: u64 = 250;
 
+/// A program keeps using about this much of itself. Of the rest, most was touched only while it started, or mapped
+/// by the kernel along with a neighbouring page.
+const BUSY_PROGRAM_BYTES: u64 = 48 << 20;
+
 /// Boxed, since pids come in order and that leaves half of each node of the map empty.
 pub(super) type Members = BTreeMap<u32, Box<Member>>;
 
@@ -99,7 +103,9 @@ impl Member {
     /// The mapped files that it needs: its program, whose constants are up to twice its code, and any that it has
     /// gone on working with. A file that is mapped to be read through once never stops growing, and is left out.
     pub(super) fn mapped_in_use_bytes(&self) -> u64 {
-        self.resident.file_bytes.min(self.resident.code_bytes.saturating_mul(3).max(self.steady_file_bytes))
+        let program = self.resident.file_bytes.min(self.resident.code_bytes.saturating_mul(3));
+        let others = self.resident.file_bytes.min(self.steady_file_bytes).saturating_sub(program);
+        program.min(BUSY_PROGRAM_BYTES) + program.saturating_sub(BUSY_PROGRAM_BYTES) / 3 + others
     }
 
     pub(super) fn growth_bytes_per_ms(&self, now_ms: u64) -> u64 {

@@ -162,22 +162,6 @@ fn files_beside_a_memfd_are_told_from_a_figure_that_lags() {
 }
 
 #[test]
-fn a_limit_leaves_room_for_the_mapped_files_in_use() {
-    let sized = |with_mapped: Option<u64>| {
-        let memory =
-            json!({"sampled_peak_bytes": 40 << 20, "with_mapped_peak_bytes": with_mapped.map(|mib| mib << 20)});
-        let evidence = json!({"ending": "ended", "exit_code": 0, "memory": memory});
-        let memory = sizing::recommend(&[diagnose(&serde_json::from_value(evidence).unwrap())]).unwrap().memory;
-        (memory.limit_bytes >> 20, memory.reasoning)
-    };
-    let usual = "peak 40 MiB over 1 run, without page cache; the limit adds about a third";
-    let with_files = format!("{usual}; with the mapped files in use it took");
-    assert_eq!(sized(None), (56, usual.to_owned()));
-    assert_eq!(sized(Some(42)), (56, format!("{with_files} 42 MiB, which the limit has room for")));
-    assert_eq!(sized(Some(100)), (120, format!("{with_files} 100 MiB, so the limit is raised to that plus a fifth")));
-}
-
-#[test]
 fn output_on_a_terminal_leaves_a_limit_open_after_an_error_or_an_abort() {
     for (source, code, signal, cause, option) in [
         ("run", Some(1), None, Cause::PROGRAM_ERROR, Some("`--capture always`")),
@@ -219,8 +203,8 @@ proptest! {
         prop_assert!(!report.to_string().contains('\x1b') && !report.summary().contains('\n'));
         prop_assert!(!render::html(std::slice::from_ref(&report)).contains('\x1b'));
         prop_assert_eq!(Report::from_json(render::json(&report).as_bytes()).unwrap().summary, report.summary.clone());
-        if let Some(size) = sizing::recommend(&[report]) {
-            prop_assert!(size.memory.request_bytes <= size.memory.limit_bytes && !size.to_yaml().is_empty());
+        if let Some(sizing) = sizing::recommend(&[report]) {
+            prop_assert!(sizing.size.memory.request_bytes <= sizing.size.memory.limit_bytes && !sizing.to_yaml().is_empty());
         }
     }
 
