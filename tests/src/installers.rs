@@ -8,7 +8,7 @@ pub fn lab_file(relative: &str) -> String {
 }
 
 /// The source address of a real Terraform provider, which is also its directory among the lab's plugins.
-fn source_of(name: &str) -> String {
+pub fn source_of(name: &str) -> String {
     let mut hosts = std::fs::read_dir(lab_file("conda/plugins")).expect("the lab's providers").flatten();
     let host = hosts.find(|host| host.path().join("hashicorp").join(name).exists()).expect("the provider");
     format!("{}/hashicorp/{name}", host.file_name().display())

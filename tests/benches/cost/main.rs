@@ -5,8 +5,10 @@
 mod explain_input;
 mod guard;
 mod measure;
+mod reruns;
 mod rollout_wait;
 mod sidecar;
+mod sizing;
 mod wrapper;
 
 const BENCHMARKS: &[(&str, fn())] = &[
@@ -19,6 +21,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("explain", explain_input::run),
     ("wait", rollout_wait::run),
     ("sidecar", sidecar::run),
+    ("size-limits", sizing::limits),
+    ("reruns", reruns::run),
 ];
 
 fn main() {

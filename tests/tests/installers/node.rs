@@ -26,7 +26,8 @@ fn a_full_heap_is_raised_to_a_figure_that_fits_the_limit() {
 fn a_heap_above_the_limit_is_to_be_lowered() {
     let run = Run::with(LIMITED).node_project("node leak.js").after("export NODE_OPTIONS=--max-old-space-size=4096");
     let ran = run.command("npm install");
-    ran.cause("memory_guard").finding("heap_above_limit").says("Lower the heap setting to --max-old-space-size=225");
+    ran.cause("memory_guard").finding("heap_above_limit").says("Lower the heap setting to NODE_OPTIONS=");
+    ran.has("/advice/0/code", "set_variable").has("/advice/0/value", "--max-old-space-size=225");
 }
 
 #[test]

@@ -75,7 +75,8 @@ fn java_heap(report: &Report, memory: &MemorySize) -> Option<Advice> {
     let has_share = jvm.command.words().chain(variables).any(|flags| flags.contains("-XX:MaxRAM"));
     (jvm.settings.heap_bytes.is_none() && !has_share).then(|| {
         Case::new(&report.evidence).advice_on_heap(Runtime::Java, &jvm.settings, memory.limit_bytes / 3 * 2, |setting| {
-            format!("A JVM with no heap setting takes a quarter of the limit for its heap. With this limit, set {setting}.")
+            format!("A JVM with no heap setting takes a quarter of the limit for its heap. With this limit, set {setting}. \
+                 Much of its peak may have been garbage, so a smaller heap may do: try one, and size again.")
         })
     })
 }
