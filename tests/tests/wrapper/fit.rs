@@ -57,7 +57,7 @@ fn a_job_with_room_to_spare_is_left_alone_in_silence() {
 fn a_worker_that_cannot_fit_alone_is_stopped_and_fewer_jobs_are_not_advised() {
     let ran = Run::with(FIT).command(&format!("$W leak 400 {RATE}"));
     ran.dies_of(9).cause("memory_guard").says("by itself, so fewer jobs would not help").quiet_on("fitted");
-    let ran = make(FIT, 400).command("make -j4");
+    let ran = make(FIT, 400).command("make -j3");
     ran.cause("memory_guard").says("fewer jobs would not help").never_says("With --fit").never_says("Run fewer");
 }
 

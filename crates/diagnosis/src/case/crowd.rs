@@ -10,8 +10,10 @@ impl<'a> Case<'a> {
         let holders = &self.evidence.memory.at_end;
         let total = holders.iter().fold(0u64, |total, holder| total.saturating_add(holder.bytes));
         let crowd = holders.first().filter(|holder| holder.count > 1 && holder.bytes >= total / 2)?;
-        // One giant among small namesakes is no crowd.
-        let is_giant = victim.and_then(|victim| victim.held_bytes).is_some_and(|held| held > crowd.bytes / 4 * 3);
+        // One giant among small namesakes is no crowd, nor among paused ones that together hold less than it does.
+        let paused_bytes = self.evidence.fit.as_ref().map_or(0, |fit| fit.paused_at_stop_bytes);
+        let giant_bytes = (crowd.bytes.saturating_sub(paused_bytes) / 4 * 3).max(crowd.bytes / 2);
+        let is_giant = victim.and_then(|victim| victim.held_bytes).is_some_and(|held| held > giant_bytes);
         (!is_giant).then_some(crowd)
     }
 

@@ -45,7 +45,9 @@ impl Case<'_> {
         let own = too_small.saturating_sub(if is_shared { of_neighbours } else { 0 });
         let burst =
             self.ended_in_burst(own).then(|| (too_small.saturating_add(own).saturating_add(own / 2), Ground::Burst));
-        let (bytes, ground) = match self.workers(None).and_then(|crowd| self.room_for_all(crowd, too_small)) {
+        // Workers that take turns need no room for all.
+        let workers = self.workers(None).filter(|_| self.evidence.fit.is_none());
+        let (bytes, ground) = match workers.and_then(|crowd| self.room_for_all(crowd, too_small)) {
             // A worker that has run to its end shows where the climb would have stopped.
             Some((guess, true)) => guess,
             Some((guess, false)) => burst.filter(|burst| burst.0 > guess.0).unwrap_or(guess),

@@ -73,10 +73,11 @@ pub(super) fn after_kill(case: &Case<'_>, victim: Option<&Process>) -> Option<Ad
     let is_alone = held_bytes >= limit_bytes / 2 && case.crowd(Some(victim)).is_none();
     Some(Advice::in_words(match fit.paused_at_stop_bytes {
         0 if is_alone => format!("{name} took {held} by itself, so fewer jobs would not help."),
-        bytes if is_alone && bytes <= limit_bytes / 4 => {
-            format!("{name} took {held} by itself, so fewer jobs would not help: they would free only {paused}.")
-        }
         0 => return None,
+        _ if is_alone => format!(
+            "{name} took {held} by itself, so fewer jobs would not help unless {paused} more is enough for it. \
+             That is what paused workers held."
+        ),
         _ => format!(
             "{name} grew to {held} when workers that held {paused} had already been paused, and a pause frees nothing. \
              With one job at a time it would have that room too."

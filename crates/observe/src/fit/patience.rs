@@ -62,8 +62,10 @@ impl Scheduler {
     }
 
     /// The workers that run under this plan, and that could end while the others wait.
-    fn running<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = &'a Worker> {
-        self.workers.values().filter(|worker| !plan.waiting.contains(&worker.pid) && !worker.is_lasting())
+    pub(super) fn running<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = &'a Worker> {
+        let only_waits =
+            |worker: &Worker| worker.is_lasting() || (worker.is_parent && worker.peak_bytes < self.least_bytes);
+        self.workers.values().filter(move |worker| !plan.waiting.contains(&worker.pid) && !only_waits(worker))
     }
 
     /// Gives leave to one worker that has waited too long, and returns whether there was one.

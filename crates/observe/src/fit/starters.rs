@@ -21,6 +21,9 @@ impl Scheduler {
         if is_crowded && !is_needed && !is_late {
             starters = self.family.starters_of(&plan.waiting);
         }
+        if self.running(plan).all(|worker| starters.contains(&worker.pid)) {
+            starters.clear();
+        }
         let is_paused = |pid: &&u32| self.workers.get(*pid).is_some_and(Worker::is_paused);
         let joining = starters.difference(&self.paused_starters).filter(|pid| !is_paused(pid));
         let leaving = self.paused_starters.difference(&starters).filter(|pid| !is_paused(pid));

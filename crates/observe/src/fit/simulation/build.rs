@@ -203,7 +203,8 @@ impl Machine<'_> {
             let (is_runnable, is_stopped, cpu_ms) = (task.is_runnable(), task.is_paused, task.cpu_ms as u64);
             (task.pid, RunState { is_runnable, is_stopped, cpu_ms, ..RunState::default() })
         };
-        scheduler.absorb_states(&self.tasks.iter().map(state).collect::<Vec<_>>(), now_ms);
+        let make = (MAKE, RunState { is_stopped: self.make_is_paused, ..RunState::default() });
+        scheduler.absorb_states(&self.tasks.iter().map(state).chain([make]).collect::<Vec<_>>(), now_ms);
         if let Some(pids) = scheduler.suspects() {
             let wait = |pid: u32| self.tasks.iter().find(|task| task.pid == pid).map_or(Wait::Child, Task::wait);
             scheduler.absorb_waits(pids.into_iter().map(|pid| (pid, wait(pid))));
