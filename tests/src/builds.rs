@@ -40,7 +40,7 @@ pub const CARGO: Build = Build {
 
 /// ContourPy, which Meson and Ninja build.
 pub const PIP: Build = Build {
-    name: "pip sdist",
+    name: "pip",
     limit_mib: 896,
     prepare: "",
     command: r#"pip install -q --no-index --no-deps --no-cache-dir --find-links "$LAB_BUILDS/wheels" --target site -Ccompile-args=-j$JOBS -Csetup-args=-Doptimization=0 "$LAB_BUILDS"/sources/contourpy-*.tar.gz"#,
@@ -49,7 +49,7 @@ pub const PIP: Build = Build {
 
 /// Tree-sitter's binding, which node-gyp builds.
 pub const NPM: Build = Build {
-    name: "npm addon",
+    name: "npm",
     limit_mib: 512,
     prepare: r#"echo '{}' >package.json
         export npm_config_cache=$PWD/cache npm_config_nodedir=$(dirname "$(dirname "$(realpath "$(command -v node)")")")

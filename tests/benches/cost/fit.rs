@@ -1,6 +1,6 @@
 //! `--fit`: whether builds finish, and how long they take beside a fixed number of jobs and GNU parallel.
 
-use crate::measure::race;
+use crate::measure::{is_chosen, race};
 use std::time::Instant;
 use whykilled_tests::builds::{Build, CARGO, CPP, NPM, PIP};
 use whykilled_tests::{Ran, Run, is_guest, race};
@@ -28,7 +28,7 @@ pub fn container() {
 /// How often real builds finish in a limit where they die bare, with the same products as with no limit.
 pub fn builds() {
     let mut is_good_enough = true;
-    for build in [CPP, CARGO, PIP, NPM] {
+    for build in [CPP, CARGO, PIP, NPM].into_iter().filter(|build| is_chosen(build.name)) {
         let (Build { name, limit_mib, .. }, unlimited) = (&build, build.run(Run::with(""), 8));
         let sums = unlimited.exits(0).file("sums");
         let [peak, largest] = ["/memory/peak_bytes", "/evidence/memory/high_water_bytes"].map(|at| unlimited.mib(at));

@@ -52,6 +52,12 @@ pub fn in_guest(name: &str, wanted: &str, variables: &[(&str, String)]) {
     assert!(guest.args([name, wanted]).status().expect("guest-run starts").success());
 }
 
+/// Whether a job of a long benchmark is to run. `ONLY` may hold the names of those that are.
+pub fn is_chosen(name: &str) -> bool {
+    let names = std::env::var("ONLY").unwrap_or_default();
+    names.is_empty() || names.split(' ').any(|chosen| chosen == name)
+}
+
 /// The seconds that a command takes, to the end of its output if that is piped. It must succeed.
 pub fn seconds(command: &mut Command) -> f64 {
     let started = Instant::now();

@@ -1,6 +1,6 @@
 //! How well `size`'s limit serves real tools under a real cgroup, beside the least limit that works.
 //!
-//! The host prepares each job, and the guest runs them all. `JOBS` chooses some by name.
+//! The host prepares each job, and the guest runs them all.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -53,8 +53,7 @@ const JAVA_PROGRAM: &str = "class Cache { public static void main(String[] words
     System.out.println(held.values().stream().mapToLong(each -> each.length).sum()); } }";
 
 fn chosen() -> impl Iterator<Item = &'static Job> {
-    let names = std::env::var("JOBS").unwrap_or_default();
-    JOBS.iter().filter(move |job| names.is_empty() || names.split(' ').any(|name| name == job.name))
+    JOBS.iter().filter(|job| crate::measure::is_chosen(job.name))
 }
 
 pub fn limits() {
@@ -85,7 +84,7 @@ fn prepare_and_boot() {
     let mut guest = Command::new(repository().join("tests/lab/guest-run"));
     guest.env("GUEST_TIMEOUT", "7200").current_dir(&share).args(["--mem", "3072", "--share"]).arg(share.path());
     guest.args(["--", "env", "CHECKPOINT_DISABLE=1"]);
-    guest.args(["JOBS", "LAB_INSTALLERS"].map(|name| format!("{name}={}", std::env::var(name).unwrap_or_default())));
+    guest.args(["ONLY", "LAB_INSTALLERS"].map(|name| format!("{name}={}", std::env::var(name).unwrap_or_default())));
     guest.args(["bash", "-c", script]).arg(program("whykilled").with_file_name(""));
     assert!(guest.arg(std::env::current_exe().expect("our own path")).status().expect("guest-run starts").success());
 }
