@@ -80,10 +80,12 @@ impl Case<'_> {
                 && worker.gone_ms.is_some_and(|gone| gone.saturating_add(BEFORE_THE_END_MS) < end_ms)
         };
         let workers = self.evidence.processes.iter().filter(|process| process.name == crowd.name);
-        let (each_bytes, is_whole) =
+        let (rss_bytes, is_whole) =
             workers.filter_map(|worker| Some((worker.peak_rss_bytes?, has_ended(worker)))).max()?;
+        // The RSS includes the program's own pages, which all of them share.
+        let each_bytes = rss_bytes.min(self.evidence.memory.high_water_bytes.unwrap_or(u64::MAX));
         // One that was cut short would have grown on.
-        let allowed = each_bytes.saturating_add(if is_whole { each_bytes / 8 } else { each_bytes });
+        let allowed = each_bytes.saturating_add(each_bytes / if is_whole { 8 } else { 2 });
         let bytes = too_small.saturating_sub(crowd.bytes).saturating_add(allowed.saturating_mul(crowd.count.into()));
         Some(((bytes, Ground::Workers { count: crowd.count, each_bytes }), is_whole))
     }
@@ -126,7 +128,15 @@ mod tests {
             guess_mib(BURST, json!({"memory": {"at_end": at_end}, "processes": [worker]}))
         };
         assert_eq!(eight_with(json!({"name": "cc1plus", "peak_rss_bytes": 48 << 20, "gone_ms": 5000})), 448);
-        assert_eq!(eight_with(json!({"name": "cc1plus", "peak_rss_bytes": 64 << 20})), 1024);
+        assert_eq!(eight_with(json!({"name": "cc1plus", "peak_rss_bytes": 64 << 20})), 768);
         assert_eq!(eight_with(json!({"name": "cc1plus", "peak_rss_bytes": u64::MAX})), 2048);
+    }
+
+    #[test]
+    fn the_pages_of_a_large_compiler_are_not_counted_for_each_worker() {
+        let at_end = json!([{"name": "rustc", "count": 4, "bytes": 256 << 20}]);
+        let memory = json!({"at_end": at_end, "high_water_bytes": 100 << 20});
+        let processes = json!([{"name": "rustc", "peak_rss_bytes": 220 << 20}]);
+        assert_eq!(guess_mib(BURST, json!({"memory": memory, "processes": processes})), 640);
     }
 }

@@ -72,11 +72,11 @@ pub(super) fn use_the_guard(case: &Case<'_>) -> Option<Advice> {
 fn more_memory(case: &Case<'_>, limit: Limit) -> Advice {
     let measure = match case.evidence.source {
         Source::Watch => {
-            "It was cut short, so it may need more: once it stays up, `whykilled size` on the state dir tells."
+            "It was cut short, so that is a guess: once it stays up, `whykilled size` on the state dir tells."
         }
-        Source::Library => "The run was cut short, so it may need more: the report of a whole run has its peak.",
+        Source::Library => "The run was cut short, so that is a guess: the report of a whole run has its peak.",
         _ => {
-            "The run was cut short, so it may need more: measure a whole run with \
+            "The run was cut short, so that is a guess: measure a whole run with \
               `whykilled run --report run.json -- COMMAND`, then `whykilled size run.json`."
         }
     };
