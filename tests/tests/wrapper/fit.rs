@@ -43,7 +43,9 @@ fn jobs_that_die_together_finish_in_turns_and_the_report_tells_what_they_would_n
     ran.exits(0).cause("ok").finding("fitted").quiet_on("near_limit").says("x workload (up to 60 MiB each)");
     ran.says("for a limit of 200 MiB, which cost").says("it would run freely in 576 MiB");
     assert_eq!(ran.file("done").lines().count(), 16);
-    assert!(ran.file("page.html").contains("<h2>Paused") && ran.file("page.html").contains(" x workload</title>"));
+    for part in ["<h1>make finished with exit code 0, but --fit held back", "<h2>Paused", " x workload</title>"] {
+        assert!(ran.file("page.html").contains(part), "{part}");
+    }
     Run::with("--enforce guard --memory 576Mi").file("Makefile", sixteen_jobs(&job)).command("make -j8").exits(0);
 }
 

@@ -16,7 +16,9 @@ pub(super) fn command_of(evidence: &Evidence) -> CommandLine {
     };
     let mut words = evidence.command.words();
     let program = words.next().map(|program| steady(file_name(program)));
-    CommandLine::new(program.into_iter().chain(words.map(steady)))
+    // Taking turns changes the peak as much as another number of jobs does.
+    let fitted = ["whykilled", "--fit", "--"].into_iter().filter(|_| evidence.fit.is_some()).map(str::to_owned);
+    CommandLine::new(fitted.chain(program).chain(words.map(steady)))
 }
 
 /// Masks what stands directly in a temporary directory, but for a file that a person named.
@@ -73,5 +75,8 @@ mod tests {
         ] {
             assert_eq!(job(one) == job(other), is_same, "{one} and {other}");
         }
+        let fitted =
+            Evidence { command: CommandLine::new(["make"]), fit: Some(Default::default()), ..Evidence::default() };
+        assert_eq!(command_of(&fitted).to_string(), "whykilled --fit -- make");
     }
 }

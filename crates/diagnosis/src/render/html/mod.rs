@@ -104,7 +104,9 @@ fn write_verdict(page: &mut String, report: &Report) -> fmt::Result {
     for detail in [code, signal, when].into_iter().flatten() {
         write!(page, " <span>{}</span>", Escaped(&detail))?;
     }
-    writeln!(page, "</p>\n<h1>{}</h1></header>", Escaped(&report.summary))?;
+    // The facts leave out the finding that leads.
+    let title = if rows::lead_finding(report).is_some() { headline(report) } else { report.summary.to_string() };
+    writeln!(page, "</p>\n<h1>{}</h1></header>", Escaped(&title))?;
     if !report.advice.is_empty() {
         writeln!(page, "<section class=\"advice\"><h2>What to do</h2>")?;
         for advice in &report.advice {
