@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use whykilled_tests::cgroup::Cgroup;
 use whykilled_tests::installers::{provider, source_of};
 use whykilled_tests::{MIB, is_guest, program, repository, whykilled};
@@ -95,6 +95,7 @@ struct Trial {
     finished: bool,
     /// File pages that were dropped for lack of room and then read again.
     reread_mib: u64,
+    seconds: f64,
 }
 
 impl Trial {
@@ -125,20 +126,25 @@ fn try_limit(job: &Job, limit_mib: u64, variables: &[(&str, &str)]) -> Trial {
     let mut shell = Command::new("sh");
     shell.args(["-ec", &script]).envs(variables.iter().copied()).current_dir(job.name);
     let mut child = shell.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("sh starts");
+    let started = Instant::now();
     // A run that thrashes can go on for hours.
     while child.try_wait().expect("it is our child").is_none() && reread_mib() <= limit_mib {
-        std::thread::sleep(Duration::from_millis(500));
+        std::thread::sleep(Duration::from_millis(200));
     }
     cgroup.write("cgroup.kill", "1");
     let finished = child.wait().expect("it is our child").success();
-    let trial = Trial { limit_mib, finished, reread_mib: reread_mib() };
+    let trial = Trial { limit_mib, finished, reread_mib: reread_mib(), seconds: started.elapsed().as_secs_f64() };
     let outcome = if finished { "finished" } else { "failed" };
-    println!("    {} in {limit_mib} MiB: {outcome}, and read {} MiB again", job.name, trial.reread_mib);
+    println!(
+        "    {} in {limit_mib} MiB: {outcome} after {:.0} s, and read {} MiB again",
+        job.name, trial.seconds, trial.reread_mib
+    );
     trial
 }
 
 fn is_sized_well(job: &Job) -> bool {
-    assert!(try_limit(job, 2560, &[]).works(), "{} fails with room to spare", job.name);
+    let roomy = try_limit(job, 2560, &[]);
+    assert!(roomy.works(), "{} fails with room to spare", job.name);
     let answer = Command::new(whykilled()).args(["size", "--json"]).arg(report_of(job)).output().expect("it starts");
     let sizing: serde_json::Value = serde_json::from_slice(&answer.stdout).expect("an answer");
     let [peak, limit] = ["peak_bytes", "limit_bytes"].map(|key| sizing["memory"][key].as_u64().expect("a size") / MIB);
@@ -164,6 +170,7 @@ fn is_sized_well(job: &Job) -> bool {
     }
     let ratio = limit as f64 / least as f64;
     println!("  {}: peak {peak} MiB, size {limit} MiB {variables:?}, least {least} MiB, {ratio:.2}x", job.name);
+    println!("  {}: {:.2}x the time that it takes with room to spare", job.name, advised.seconds / roomy.seconds);
     // A JVM that is given a heap only now had filled the one before with garbage, which cannot be seen from outside.
     advised.works() && (ratio <= MOST_ABOVE_LEAST || !variables.is_empty())
 }
