@@ -142,6 +142,40 @@ fn a_worker_that_the_user_stopped_before_stays_stopped_while_others_take_turns()
     signal(pid, Signal::SIGKILL);
 }
 
+/// The run is a job of a shell that exits once the file `leave` is there.
+fn as_a_job(script: &str) -> Running {
+    let run = Run::with(FIT).file("shell.sh", r#"set -m; "$@" & $W await leave 1"#).through("bash shell.sh");
+    run.file("script.sh", script).start("sh script.sh")
+}
+
+#[test]
+fn a_paused_worker_gets_no_sighup_when_the_shell_that_started_the_job_exits() {
+    let mut running = as_a_job(&format!(
+        "$W leak 130 {RATE} mark first await go 1 & $W await first 1; $W mark second leak 130 {RATE} mark done"
+    ));
+    let pid = running.pid_in("second");
+    wait_until("the worker to be paused", || is_stopped(pid));
+    std::fs::write(running.path("leave"), "\n").unwrap();
+    assert!(running.wait().success());
+    let_the_first_end(&running);
+    running.wait_for("report.json", "}\n");
+    assert_eq!(running.finish().cause("ok").quiet_on("leaked_processes").file("done").lines().count(), 1);
+}
+
+#[test]
+fn the_end_of_a_job_that_has_outlived_its_shell_sends_no_sighup_to_what_the_user_stopped() {
+    let mut running = as_a_job("echo $PPID >wrapper; $W mark idle await never 1 >/dev/null 2>&1 & $W await end 1");
+    let (wrapper, idle) = (running.pid_in("wrapper"), running.pid_in("idle"));
+    std::fs::write(running.path("leave"), "\n").unwrap();
+    assert!(running.wait().success());
+    signal(idle, Signal::SIGSTOP);
+    wait_until("the process to stop", || is_stopped(idle));
+    std::fs::write(running.path("end"), "\n").unwrap();
+    wait_until("whykilled to end", || !is_running(wrapper));
+    assert!(is_stopped(idle));
+    signal(idle, Signal::SIGKILL);
+}
+
 #[test]
 fn a_job_of_a_shell_with_job_control_is_not_paused_since_the_shell_would_give_it_up() {
     let script = format!("$W leak 90 {RATE} mark first await go 1 & $W await first 1; $W leak 90 {RATE} mark go");

@@ -49,6 +49,8 @@ pub(crate) struct View<'a> {
     pub cores: u64,
     /// Whether memory goes so fast, and looks come so late, that a new process could be large before it is seen to grow.
     pub is_outpaced: bool,
+    /// Whether all were just found alive. Otherwise a job that has ended may be listed beside its successor.
+    pub is_fresh: bool,
     pub processes: &'a [Process<'a>],
 }
 
@@ -87,6 +89,9 @@ impl Scheduler {
         self.workers.values_mut().for_each(|worker| worker.waited_ms += passed_ms);
         let earlier = std::mem::replace(&mut self.family, Family::of(view.processes));
         self.take_sizes(view, &earlier);
+        if view.is_fresh {
+            self.note_crowd(view);
+        }
 
         let room_bytes = view.ceiling_bytes.checked_signed_diff(view.used_bytes).unwrap_or(0);
         let means = Means { now_ms: view.now_ms, room_bytes, cores: view.cores, is_outpaced: view.is_outpaced };
@@ -113,9 +118,12 @@ impl Scheduler {
         }
         let parents: BTreeSet<u32> = self.workers.keys().flat_map(|pid| self.family.ancestors(*pid)).collect();
         self.workers.values_mut().for_each(|worker| worker.is_parent = parents.contains(&worker.pid));
+    }
+
+    fn note_crowd(&mut self, view: &View<'_>) {
         let in_workers: u64 = self.workers.values().map(|worker| worker.held_bytes).sum();
-        let count =
-            self.workers.values().filter(|each| each.is_paused() || each.peak_bytes >= self.least_bytes).count();
+        let is_job = |each: &&Worker| each.peak_bytes >= self.least_bytes || (each.is_paused() && !each.is_parent);
+        let count = self.workers.values().filter(is_job).count();
         self.ledger.note_crowd(count, view.used_bytes.saturating_sub(in_workers));
     }
 

@@ -114,7 +114,7 @@ impl Tracker {
         let fitting = &mut self.fitting;
         fitting.climb.note(self.now_ms, self.tree.held_bytes());
         fitting.fastest_bytes_per_ms = fitting.fastest_bytes_per_ms.max(fitting.climb.bytes_per_ms as u64);
-        self.plan_workers();
+        self.plan_workers(sizes.len() == asked.len());
         // One with no size has ended. Reading a name is slow, so that is done for one at a time.
         let ended = asked.into_iter().filter(|pid| !sizes.iter().any(|(sized, _)| sized == pid));
         let unread: Vec<u32> = ended.chain(self.fitting.scheduler.take_unnamed()).collect();
@@ -127,7 +127,7 @@ impl Tracker {
     pub(super) fn fit_newcomers(&mut self) {
         self.note_stirring();
         if self.is_outpaced(self.fitting.fastest_bytes_per_ms) {
-            self.plan_workers();
+            self.plan_workers(false);
         }
     }
 
@@ -147,7 +147,7 @@ impl Tracker {
         )
     }
 
-    fn plan_workers(&mut self) {
+    fn plan_workers(&mut self, is_fresh: bool) {
         let Some(Ceiling { room, ceiling_bytes }) = self.ceiling() else { return };
         let is_outpaced = self.is_outpaced(self.fitting.fastest_bytes_per_ms);
         let alive = self.tree.alive();
@@ -167,6 +167,7 @@ impl Tracker {
             used_bytes,
             cores,
             is_outpaced,
+            is_fresh,
             processes: &processes,
         });
         self.pass_on_orders();

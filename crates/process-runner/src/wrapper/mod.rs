@@ -2,6 +2,7 @@
 //!
 //! Unlike a library it may take signals, adopt orphans and fork, and it ends as its command did.
 
+mod anchor;
 mod descriptors;
 mod foreground;
 mod signals;
@@ -16,6 +17,7 @@ use crate::options::Options;
 use crate::output::{Files, Inherited, is_relay_helper};
 use crate::start_failure;
 use crate::sys::{self, Launch, LaunchError};
+use anchor::Anchor;
 use foreground::Foreground;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags};
@@ -58,8 +60,8 @@ struct Wrapper<'a> {
     reporter: &'a mut dyn Reporter,
     /// Whether the command has lived to its first sample.
     has_settled: bool,
-    /// Children that this process had before it became whykilled, as after `server & exec whykilled ...`.
-    inherited_children: Vec<u32>,
+    /// Children that are no part of the run: an anchor, and those from before an `exec`, as in `server & exec whykilled`.
+    other_children: Vec<u32>,
 }
 
 /// Runs `command` and returns the code to exit with. If a signal ended the command, it ends this process too.
@@ -71,10 +73,12 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
     // Without this, a daemon's descendants would leave the tree. It fails only in a sandbox.
     let _ = nix::sys::prctl::set_child_subreaper(true);
     reporter.starting();
-    let mut wrapper =
-        Wrapper { signals, options, reporter, has_settled: false, inherited_children: inherited_children() };
+    let mut wrapper = Wrapper { signals, options, reporter, has_settled: false, other_children: inherited_children() };
     let invocation = Invocation { words: command.to_vec(), ..Invocation::default() };
     let mut engine = Engine::prepare(options, Source::Run, invocation, &mut wrapper)?;
+    // A command in a group of its own has us for an anchor.
+    let anchor = (options.fit && !options.signal_group).then(Anchor::start).flatten();
+    wrapper.other_children.extend(anchor.iter().map(|anchor| anchor.pid));
 
     let started = wrapper.start(command, &open_streams, &mut engine)?;
     let (mut reader_is_there, mut after_ctrl_c) = (true, false);
@@ -91,6 +95,7 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
             Some(report)
         }
     };
+    drop(anchor);
     reader_is_there = wrapper.drain(&mut engine, reader_is_there);
     if let Some(report) = &report {
         engine.outputs.say(&wrapper.reporter.finished(report, after_ctrl_c));
@@ -269,7 +274,7 @@ impl Host for Wrapper<'_> {
                 self.signals.dismiss_witness();
             } else if is_relay_helper(ended.pid) {
                 engine.outputs.end_shift();
-            } else if self.inherited_children.contains(&ended.pid) {
+            } else if self.other_children.contains(&ended.pid) {
                 let _ = sys::wait(Some(ended.pid), libc::WEXITED);
             } else {
                 engine.reap(ended, engine.observer.now_ms());
@@ -282,7 +287,7 @@ impl Host for Wrapper<'_> {
         newcomer.parent == std::process::id()
             && !self.signals.is_witness(newcomer.pid)
             && !is_relay_helper(newcomer.pid)
-            && !self.inherited_children.contains(&newcomer.pid)
+            && !self.other_children.contains(&newcomer.pid)
     }
 
     fn sampled(&mut self, engine: &mut Engine) {

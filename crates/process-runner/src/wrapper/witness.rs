@@ -13,7 +13,7 @@ use whykilled_observe::kernel::LIVE;
 
 /// No pid is this large.
 const NOT_PENDING: u32 = u32::MAX;
-/// Under a limit of this many processes or fewer, the command may well need the one that a witness would take.
+/// Under a limit of this many processes or fewer, the command may well need the one that a helper would take.
 const FEW_TASKS: u64 = 256;
 
 pub(super) struct Witness {
@@ -49,7 +49,7 @@ impl Witness {
     }
 }
 
-fn tasks_are_scarce() -> bool {
+pub(super) fn tasks_are_scarce() -> bool {
     let for_user = rustix::process::getrlimit(rustix::process::Resource::Nproc).current;
     let cgroups = LIVE.own_cgroups().pids.map(|place| place.open_levels()).unwrap_or_default();
     cgroups.iter().filter_map(|cgroup| cgroup.pid_limit()).chain(for_user).any(|limit| limit <= FEW_TASKS)

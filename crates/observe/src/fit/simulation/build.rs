@@ -196,6 +196,7 @@ impl Machine<'_> {
             used_bytes,
             cores,
             is_outpaced: self.build.is_outpaced,
+            is_fresh: true,
             processes: &processes,
         });
         self.obey(scheduler);
