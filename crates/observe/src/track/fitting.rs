@@ -114,10 +114,10 @@ impl Tracker {
         let fitting = &mut self.fitting;
         fitting.climb.note(self.now_ms, self.tree.held_bytes());
         fitting.fastest_bytes_per_ms = fitting.fastest_bytes_per_ms.max(fitting.climb.bytes_per_ms as u64);
-        self.plan_workers(sizes.len() == asked.len());
-        // One with no size has ended. Reading a name is slow, so that is done for one at a time.
-        let ended = asked.into_iter().filter(|pid| !sizes.iter().any(|(sized, _)| sized == pid));
-        let unread: Vec<u32> = ended.chain(self.fitting.scheduler.take_unnamed()).collect();
+        let ended: Vec<u32> = asked.into_iter().filter(|pid| !sizes.iter().any(|(sized, _)| sized == pid)).collect();
+        self.plan_workers(ended.is_empty());
+        // Reading a name is slow, so that is done for one at a time.
+        let unread: Vec<u32> = ended.into_iter().chain(self.fitting.scheduler.take_unnamed()).collect();
         self.agenda.add((!unread.is_empty()).then_some(Chore::Processes(unread)));
         self.agenda.add([Chore::States, Chore::Blockers]);
         self.plan_next_glance();
