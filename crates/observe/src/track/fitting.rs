@@ -24,6 +24,7 @@ pub(super) struct Fitting {
     scheduler: Scheduler,
     /// The processes of the reading that is under way.
     asked: Vec<u32>,
+    asked_ms: u64,
     states_at_ms: u64,
     waits_at_ms: u64,
     stirred_ms: u64,
@@ -80,7 +81,7 @@ impl Tracker {
     }
 
     pub(super) fn request_for_fitting(&mut self, chore: &Chore) -> Option<Request> {
-        let Fitting { scheduler, asked, states_at_ms, waits_at_ms, .. } = &mut self.fitting;
+        let Fitting { scheduler, asked, asked_ms, states_at_ms, waits_at_ms, .. } = &mut self.fitting;
         let now_ms = self.now_ms;
         match chore {
             Chore::States if now_ms >= *states_at_ms => {
@@ -95,6 +96,7 @@ impl Tracker {
                 Some(Request::Blockers(pids))
             }
             Chore::Sizes => {
+                *asked_ms = now_ms;
                 // A paused process changes only if someone continues it, which the states show.
                 let is_due = now_ms >= *states_at_ms;
                 *asked =
@@ -237,12 +239,14 @@ impl Tracker {
     /// How long the scheduler can do without a look.
     pub(super) fn fitting_pause_ms(&self) -> Option<u64> {
         let ceiling = self.ceiling().filter(|_| self.is_fitting())?;
-        let Fitting { scheduler, stirred_ms, climb, .. } = &self.fitting;
+        let Fitting { scheduler, asked_ms, stirred_ms, climb, .. } = &self.fitting;
         let flat_out = guard::flat_out_bytes_per_ms(self.surroundings.cores);
         let calm = (flat_out / 8).max((climb.bytes_per_ms * 2.0) as u64);
         let bytes_per_ms = if self.now_ms < stirred_ms + STIRRED_MS { flat_out } else { calm.min(flat_out) };
         let pause_ms = (scheduler.slack_bytes() + ceiling.ceiling_bytes / 32) / bytes_per_ms;
-        Some(pause_ms.clamp(1, if scheduler.is_holding() { STATES_MS } else { 250 }))
+        let pause_ms = pause_ms.min(if scheduler.is_holding() { STATES_MS } else { 250 });
+        // A sample is no look of the scheduler's, and must not put the next one off.
+        Some((asked_ms + pause_ms).saturating_sub(self.now_ms).max(1))
     }
 
     pub(super) fn fit_evidence(&self, secrets: &KnownSecrets) -> Option<Fit> {
