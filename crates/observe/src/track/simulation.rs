@@ -1,7 +1,9 @@
 //! The tracker against a simulated container, where every read costs time and the workers allocate meanwhile.
 
 use super::*;
-use crate::snapshot::{Counters, Level, MemoryUsage, Newcomer, Peek, Presence, ProcessLook, Request, Resident};
+use crate::snapshot::{
+    Counters, Level, MemoryUsage, Newcomer, Peek, Presence, ProcessLook, Request, Resident, RunState,
+};
 use proptest::prelude::*;
 use whykilled_diagnosis::units::MIB;
 
@@ -43,6 +45,8 @@ struct Container {
     /// Each signal, with the room that was left.
     signals: Vec<(i32, u64)>,
     deaths: Vec<Death>,
+    /// What was held when `--fit` first asked for a pause. None is carried out.
+    held_at_pause_bytes: Option<u64>,
     /// When files were opened with no room left.
     opened_when_full_ms: Vec<u64>,
 }
@@ -126,6 +130,11 @@ impl Container {
             Request::Neighbours { .. } => (1, Reading::Neighbours(Default::default())),
             Request::Strain { .. } => (2, Reading::Strain(Strain::default())),
             Request::Waits(_) => (10, Reading::Waits(Vec::new())),
+            Request::States(pids) => {
+                let state = RunState { is_runnable: true, cpu_ms: started_ms / 4, ..RunState::default() };
+                (pids.len(), Reading::States(pids.iter().map(|pid| (*pid, state)).collect()))
+            }
+            Request::Blockers(_) => (10, Reading::Blockers(Vec::new())),
             other => panic!("nothing here calls for {other:?}"),
         };
         // We get only our share of two cores.
@@ -146,6 +155,7 @@ impl Container {
                     Action::AskToStop => self.tell(tracker, Event::MayStop(false)),
                     Action::Signal(pids, signal) => self.signal(&pids, signal),
                     Action::Death(death) => self.deaths.push(death),
+                    Action::Pause(_) => self.held_at_pause_bytes = self.held_at_pause_bytes.or(Some(self.held_bytes())),
                     _ => {}
                 }
             }
@@ -253,6 +263,15 @@ proptest! {
     fn a_budget_is_overshot_by_less_than_a_quarter_and_never_enforced_early(load in loads(8 * LIMIT)) {
         let budget = Settings { source: Source::Run, budget_bytes: Some(100 * MIB), ..Settings::default() };
         prop_assert!((100..125).contains(&(run(budget, load).most_bytes / MIB)));
+    }
+}
+
+#[test]
+fn fit_pauses_a_crowd_while_it_holds_little_however_often_samples_come() {
+    for mebibytes_per_second in [25, 50, 100, 200] {
+        let load = Load { workers: 8, mebibytes_per_second, top_bytes: LIMIT / 2, ..Load::default() };
+        let held_bytes = run(Settings { fit: true, ..guard(Source::Run) }, load).held_at_pause_bytes;
+        assert!(held_bytes.is_some_and(|held| held < LIMIT / 5), "{held_bytes:?} at {mebibytes_per_second} MiB/s");
     }
 }
 
