@@ -47,7 +47,9 @@ fn dropping_the_future_ends_the_group_and_the_descendants_that_were_seen() {
 #[test]
 fn terminate_gives_time_to_clean_up_and_then_kills() {
     let (supervisor, lines) = heard(Supervisor::new().kill_after(Duration::from_secs(600)));
-    let running = supervisor.spawn(script("trap 'echo unlocked; exit 1' TERM; sleep 600 & echo $$; wait")).unwrap();
+    // The child speaks after its exec. Until then it has the shell's handler, which would swallow the signal.
+    let cleans_up = "trap 'echo unlocked; exit 1' TERM; sh -c 'echo $$; exec sleep 600' & wait";
+    let running = supervisor.spawn(script(cleans_up)).unwrap();
     next_pid(&lines);
     running.terminate();
     let outcome = running.wait().unwrap();
