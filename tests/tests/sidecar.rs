@@ -148,7 +148,12 @@ fn the_metrics_and_the_state_dir_span_the_restarts() {
     assert!(metric(&page, r#"whykilled_memory_peak_bytes{container="app"}"#) >= Some(120 * MIB));
     assert!(page.lines().filter(|line| line.starts_with("whykilled_")).all(|line| line.contains("container=\"app\"")));
     let size: Value = serde_json::from_str(page.lines().last().unwrap()).unwrap();
-    assert_eq!((&size["subject"], &size["memory"]["limit_bytes"]), (&"container app".into(), &(192 * MIB).into()));
+    assert_eq!(size["subject"], "container app");
+    // The guess follows how fast the memory rose before a kill, and is the one that its report makes.
+    let (limit, kills) = (&size["memory"]["limit_bytes"], deaths(&sidecar_of("looping").1));
+    assert!((192 * MIB..=320 * MIB).contains(&limit.as_u64().unwrap()), "{size}");
+    let mut advice = kills.iter().flat_map(|kill| kill["advice"].as_array().unwrap());
+    assert!(advice.any(|advice| advice["code"] == "raise_memory_limit" && advice["value"] == *limit), "{size}");
 }
 
 #[test]
