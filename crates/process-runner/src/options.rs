@@ -66,6 +66,13 @@ pub struct Options {
     pub plugin: bool,
 }
 
+impl Options {
+    /// Whether the guard keeps the surrounding limit. `--fit` includes it.
+    pub(crate) fn has_guard(&self) -> bool {
+        self.guard || self.fit
+    }
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {

@@ -338,6 +338,14 @@ pub(crate) fn fork_helper(title: &CStr, keep: &[RawFd], body: impl FnOnce()) -> 
     unsafe { libc::_exit(0) }
 }
 
+/// Sends `signal` to a helper that still runs, and waits for its end. The init of many containers collects nothing.
+pub(crate) fn collect_helper(pid: u32, signal: i32) {
+    if wait(Some(pid), libc::WEXITED).is_ok_and(|ended| ended.is_none()) {
+        send_signal(pid as i32, signal);
+        let _ = nix::sys::wait::waitpid(nix::unistd::Pid::from_raw(pid as i32), None);
+    }
+}
+
 /// Renames this process in `ps`, so that `pkill` aimed at the wrapper or at its command misses a helper.
 fn retitle(title: &CStr) {
     let _ = nix::sys::prctl::set_name(title);

@@ -114,7 +114,7 @@ impl Engine {
             source,
             ownership,
             budget_bytes: enforcement.budget_bytes,
-            guard: options.guard || options.fit,
+            guard: options.has_guard(),
             fit: options.fit,
             timeout_ms: options.timeout.map(millis),
             kill_after_ms: millis(options.kill_after),
@@ -128,7 +128,7 @@ impl Engine {
             tmpdir: Some(invocation.temporary_directory()),
         };
         let mut observer = Observer::new(settings, scope);
-        if options.guard || options.fit || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
+        if options.has_guard() || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
             observer.tell_and_read(Event::Prepare);
             // Above `memory.high` the kernel takes our code's pages too, and delays each one that is read back.
             let must_lock = is_wrapper && observer.tracker.has_memory_high();
@@ -286,7 +286,7 @@ impl Engine {
                 _ => {}
             }
         }
-        if self.observer.tracker.settings().guard && !self.observer.tracker.is_over() {
+        if self.options.has_guard() && !self.observer.tracker.is_over() {
             self.update_claim();
         }
     }

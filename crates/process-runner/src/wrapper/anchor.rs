@@ -50,12 +50,9 @@ fn wait_for_end_of(mut pipe: &PipeReader) {
 }
 
 impl Drop for Anchor {
-    /// Collected here, because the init of many containers collects nothing.
     fn drop(&mut self) {
         self.line = None;
-        if sys::wait(Some(self.pid), libc::WEXITED).is_ok_and(|ended| ended.is_none()) {
-            sys::send_signal(self.pid as i32, libc::SIGCONT);
-            let _ = waitpid(Pid::from_raw(self.pid as i32), None);
-        }
+        // It is not killed, since it has its child to take out of our group first.
+        sys::collect_helper(self.pid, libc::SIGCONT);
     }
 }

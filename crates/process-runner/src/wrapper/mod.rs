@@ -232,7 +232,7 @@ impl Wrapper<'_> {
             return;
         }
         engine.resume_all();
-        if self.options.guard || self.options.fit || self.options.memory.is_some() && engine.own_cgroup().is_none() {
+        if self.options.has_guard() || self.options.memory.is_some() && engine.own_cgroup().is_none() {
             let warning = "memory is no longer guarded: whykilled has used most of its own CPU time (ulimit -t)";
             engine.outputs.say(&self.reporter.warning(warning));
         }

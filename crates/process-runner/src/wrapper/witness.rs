@@ -56,11 +56,7 @@ pub(super) fn tasks_are_scarce() -> bool {
 }
 
 impl Drop for Witness {
-    /// Collected here, because the init of many containers collects nothing.
     fn drop(&mut self) {
-        if sys::wait(Some(self.pid), libc::WEXITED).is_ok_and(|ended| ended.is_none()) {
-            sys::send_signal(self.pid as i32, libc::SIGKILL);
-            let _ = nix::sys::wait::waitpid(nix::unistd::Pid::from_raw(self.pid as i32), None);
-        }
+        sys::collect_helper(self.pid, libc::SIGKILL);
     }
 }
