@@ -143,8 +143,11 @@ fn a_worker_that_the_user_stopped_before_stays_stopped_while_others_take_turns()
 }
 
 /// The run is a job of a shell that exits once the file `leave` is there.
+///
+/// The shell leads a session, as a login shell does. If init, which adopts the job, were in the same one, the kernel
+/// would send SIGHUP at the job's end with or without whykilled.
 fn as_a_job(script: &str) -> Running {
-    let run = Run::with(FIT).file("shell.sh", r#"set -m; "$@" & $W await leave 1"#).through("bash shell.sh");
+    let run = Run::with(FIT).file("shell.sh", r#"set -m; "$@" & $W await leave 1"#).through("setsid bash shell.sh");
     run.file("script.sh", script).start("sh script.sh")
 }
 
