@@ -75,8 +75,9 @@ pub(super) fn after_kill(case: &Case<'_>, victim: Option<&Process>) -> Option<Ad
         0 if is_alone => format!("{name} took {held} by itself, so fewer jobs would not help."),
         0 => return None,
         _ if is_alone => format!(
-            "{name} took {held} by itself, so fewer jobs would not help unless {paused} more is enough for it. \
-             That is what paused workers held."
+            "With one job at a time {name} would have {}: the {held} that it took, and the {paused} that paused \
+             workers held. If it needs more than that, fewer jobs would not help.",
+            size(held_bytes.saturating_add(fit.paused_at_stop_bytes))
         ),
         _ => format!(
             "{name} grew to {held} when workers that held {paused} had already been paused, and a pause frees nothing. \

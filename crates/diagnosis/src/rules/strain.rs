@@ -4,7 +4,7 @@ use super::Verdict;
 use super::memory_advice::{limit_setting, raising, use_the_guard};
 use crate::case::Case;
 use crate::codes::{Cause, Confidence, Scope};
-use crate::evidence::{Advice, Ending, MountRole};
+use crate::evidence::{Advice, Ending, MountRole, StopReason};
 use crate::units::{MIB, cores, duration, next_limit, percent, quantity, size};
 
 const KILLS: &[Cause] = &[Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::INTERRUPTED];
@@ -68,7 +68,12 @@ pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
         ),
         (None, None) => return None,
     };
-    let was_killed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total > 0);
+    // A kill comes with its own advice on this limit.
+    let was_killed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total > 0)
+        || evidence
+            .stop
+            .as_ref()
+            .is_some_and(|stop| stop.reason == StopReason::SurroundingLimit && !stop.limit_is_ancestors);
     let advice = case.limit.filter(|limit| at_limit && limit.scope == Scope::Own && !was_killed).and_then(|limit| {
         let (setting, bytes) = (limit_setting(case, limit.scope), next_limit(limit.bytes?));
         let words =

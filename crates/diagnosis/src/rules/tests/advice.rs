@@ -134,6 +134,42 @@ fn fit_is_offered_only_for_workers_that_can_take_turns() {
     }
 }
 
+/// A fitted build that thrashed until the guard stopped a compiler of 300 MiB.
+fn stopped_in_spite_of_fit(paused_at_stop_bytes: u64) -> Evidence {
+    let mut evidence = killed(process(10, "cargo build", ("", "")), "rustc", 3);
+    evidence.processes.push(Process { held_bytes: Some(300 * MIB), ..process(11, "rustc", ("", "")) });
+    let (cgroup, limit_bytes) = (evidence.cgroup.as_mut().unwrap(), Some(512 * MIB));
+    (cgroup.stall_ratio, cgroup.levels[0].limit_hits, cgroup.levels[0].ooms) = (Some(0.2), Some(1000), Some(0));
+    Evidence {
+        stop: Some(Stop {
+            reason: StopReason::SurroundingLimit,
+            limit_bytes,
+            largest_pid: Some(11),
+            ..Stop::default()
+        }),
+        fit: Some(Fit { limit_bytes, paused_at_stop_bytes, ..Fit::default() }),
+        oom_kills: Some(OomKills::default()),
+        elapsed_ms: Some(60_000),
+        ..evidence
+    }
+}
+
+#[test]
+fn a_run_that_thrashed_before_the_guard_stopped_it_is_told_once_to_raise_the_limit() {
+    let mut evidence = stopped_in_spite_of_fit(0);
+    for reason in [StopReason::SurroundingLimit, StopReason::Timeout] {
+        evidence.stop.as_mut().unwrap().reason = reason;
+        assert!(diagnose(&evidence).brief(usize::MAX).contains("was thrashing"));
+        assert_eq!(advised(&evidence, "raise_memory_limit").as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn the_room_that_one_job_would_have_includes_what_paused_workers_held() {
+    let said = diagnose(&stopped_in_spite_of_fit(200 * MIB)).brief(usize::MAX);
+    assert!(said.contains("With one job at a time rustc would have 500 MiB"), "{said}");
+}
+
 #[test]
 fn codes_come_back_from_a_termination_message_of_any_size() {
     let report = diagnose(&killed(process(10, "pip install .", ("MAKEFLAGS", "-s")), "cc1plus", 4));
