@@ -20,8 +20,13 @@
 mod client;
 mod collect;
 mod error;
+#[cfg(feature = "client")]
+mod likeness;
 mod model;
 mod saved;
+#[cfg(feature = "client")]
+#[doc(hidden)]
+pub mod survey;
 #[cfg(feature = "client")]
 mod wait;
 

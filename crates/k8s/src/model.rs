@@ -27,6 +27,7 @@ part! {
         uid: String,
         resource_version: String,
         generation: i64,
+        creation_timestamp: Moment,
         deletion_timestamp: Option<String>,
         labels: Labels,
         annotations: Annotations,
@@ -38,6 +39,8 @@ part! {
         revision_hash: Scalar,
         #[serde(rename = "pod-template-generation")]
         template_generation: Scalar,
+        #[serde(rename = "pod-template-hash")]
+        template_hash: Scalar,
     }
 
     struct Annotations {
@@ -56,6 +59,7 @@ part! {
         namespace: String,
         uid: String,
         field_path: String,
+        controller: bool,
     }
 
     struct Pod {
@@ -308,6 +312,12 @@ pub(crate) fn given(text: &str) -> Option<&str> {
 pub(crate) fn read<T: DeserializeOwned>(mut value: Value) -> Result<T, serde_json::Error> {
     drop_nulls(&mut value);
     serde_json::from_value(value)
+}
+
+/// The same, from JSON.
+#[cfg(feature = "client")]
+pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, serde_json::Error> {
+    read(serde_json::from_str(json)?)
 }
 
 fn drop_nulls(value: &mut Value) {

@@ -54,8 +54,8 @@ fn shown(noticed: Option<Duration>) -> String {
     noticed.map_or_else(|| "it failed".to_owned(), |time| format!("{} ms", time.as_millis()))
 }
 
-/// Built here, since no other benchmark needs it and it takes minutes.
-fn release_build() -> PathBuf {
+/// Built here, since few benchmarks need it and it takes minutes.
+pub fn release_build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--locked", "--package", "kubectl-whykilled"]).current_dir(repository());
     assert!(cargo.status().unwrap().success());

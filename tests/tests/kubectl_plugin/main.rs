@@ -1,8 +1,11 @@
 //! `kubectl whykilled` against a real API server and real controllers. The tests play the kubelet.
 
+mod connecting;
 mod guest;
+mod one_pod;
 mod outages;
 mod rollouts;
+mod survey;
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};

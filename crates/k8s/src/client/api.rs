@@ -1,10 +1,10 @@
 //! Requests to the API server. Every one is a GET, and every one has a deadline.
 
+use super::connection::{Body, Transport};
 use crate::Error;
 use http_body_util::BodyExt;
-use kube::client::Body;
 use serde_json::Value;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::timeout;
 
@@ -15,8 +15,7 @@ const MAX_BODY_BYTES: usize = 512 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Api {
-    config: Arc<kube::Config>,
-    client: Arc<Mutex<kube::Client>>,
+    transport: Arc<Transport>,
     patience: Duration,
 }
 
@@ -34,11 +33,20 @@ impl Failure {
         Failure { status: None, message: message.into(), retry_after: None }
     }
 
+    pub(crate) fn unreadable(error: impl std::fmt::Display) -> Failure {
+        let message = format!("the API server's answer cannot be read: {error}");
+        Failure { status: Some(502), message, retry_after: None }
+    }
+
     /// Reads the `Status` object with which the server explains a refusal.
     pub(crate) fn from_status(code: u16, status: &Value) -> Failure {
         let message = status["message"].as_str().map_or_else(|| format!("HTTP status {code}"), str::to_owned);
         let retry_after = status["details"]["retryAfterSeconds"].as_u64().map(Duration::from_secs);
         Failure { status: Some(code), message, retry_after }
+    }
+
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.status == Some(403)
     }
 
     /// Whether asking again may give another answer.
@@ -59,32 +67,24 @@ impl From<Failure> for Error {
 }
 
 /// The innermost cause, which is the one that says what happened.
-fn root_cause(error: &dyn std::error::Error) -> String {
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 impl Api {
-    pub(super) fn new(config: kube::Config, patience: Option<Duration>) -> Result<Api, Error> {
-        let client = kube::Client::try_from(config.clone())
-            .map_err(|error| Error::new(format!("cannot set up the client: {error}")))?;
-        Ok(Api {
-            config: Arc::new(config),
-            client: Arc::new(Mutex::new(client)),
-            patience: patience.unwrap_or(DEFAULT_PATIENCE),
-        })
+    pub(super) fn new(transport: Transport, patience: Option<Duration>) -> Api {
+        Api { transport: Arc::new(transport), patience: patience.unwrap_or(DEFAULT_PATIENCE) }
     }
 
     /// The body of a successful answer.
     pub(crate) async fn open(&self, path: &str, query: &[(&str, &str)]) -> Result<Answer, Failure> {
+        self.open_as("application/json, */*", path, query).await
+    }
+
+    /// The same, in one of the forms that `accept` lists.
+    pub(crate) async fn open_as(&self, accept: &str, path: &str, query: &[(&str, &str)]) -> Result<Answer, Failure> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        let request = http::Request::get(format!("{path}?{query}"))
-            .header(http::header::USER_AGENT, concat!("whykilled/", env!("CARGO_PKG_VERSION")))
-            .body(Body::from(Vec::new()))
-            .map_err(|error| Failure { status: Some(400), message: error.to_string(), retry_after: None })?;
-        let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let response = timeout(self.patience, client.send(request)).await.map_err(|_| self.fell_silent())?;
-        let response = response
-            .map_err(|error| Failure::unreachable(format!("{} ({})", root_cause(&error), self.config.cluster_url)))?;
+        let response = self.transport.get(&format!("{path}?{query}"), accept, self.patience).await?;
         let (head, body) = response.into_parts();
         let answer = Answer { api: self.clone(), body, received: Vec::new(), searched: 0 };
         if head.status.is_success() {
@@ -102,14 +102,6 @@ impl Api {
         let bytes = self.open(path, query).await?.bytes().await?;
         serde_json::from_slice(&bytes).map_err(|_| Failure::unreachable("the answer is not JSON"))
     }
-
-    /// When one connection has died in silence, the idle ones have too, so all are replaced.
-    fn fell_silent(&self) -> Failure {
-        if let Ok(fresh) = kube::Client::try_from(kube::Config::clone(&self.config)) {
-            *self.client.lock().unwrap_or_else(PoisonError::into_inner) = fresh;
-        }
-        Failure::unreachable("it does not answer")
-    }
 }
 
 /// The body of an answer, read as it comes.
@@ -124,7 +116,8 @@ pub(crate) struct Answer {
 impl Answer {
     /// Receives more, and says whether there was any.
     async fn receive(&mut self, patience: Duration) -> Result<bool, Failure> {
-        let Some(frame) = timeout(patience, self.body.frame()).await.map_err(|_| self.api.fell_silent())? else {
+        let Some(frame) = timeout(patience, self.body.frame()).await.map_err(|_| self.api.transport.fell_silent())?
+        else {
             return Ok(false);
         };
         let frame = frame.map_err(|error| Failure::unreachable(root_cause(&error)))?;

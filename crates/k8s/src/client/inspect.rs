@@ -2,15 +2,29 @@
 
 use super::api::{Api, Failure};
 use super::backoff::briefly;
-use super::path;
+use super::{check_name, path};
 use crate::collect::{self, Subject, Surroundings};
 use crate::model::{self, Event, Metadata, Pod};
+use crate::{Cluster, Error};
 use serde_json::Value;
 use whykilled_diagnosis::{Report, diagnose, gap};
 
 const LOG_LINES: &str = "60";
 /// The server keeps the start when it cuts a log, so this is far above what those lines take.
 const LOG_BYTES: &str = "1048576";
+
+/// The reports on the pod of this name.
+pub(crate) async fn named_pod(cluster: &Cluster, name: &str) -> Result<Vec<Report>, Error> {
+    check_name(&cluster.namespace)?;
+    check_name(name)?;
+    let path = format!("{}/{name}", path("", &cluster.namespace, "pods"));
+    let object = briefly(|| cluster.api.get(&path, &[])).await.map_err(|failure| match failure.status {
+        Some(404) => Error::new(format!("pod/{name} was not found in the namespace {}", cluster.namespace)),
+        _ => failure.into(),
+    })?;
+    let pod: Pod = model::read(object).map_err(|error| Error::new(format!("pod/{name} cannot be read: {error}")))?;
+    Ok(self::pod(&cluster.api, &pod).await)
+}
 
 /// The reports on a pod, with everything that may be read.
 pub(crate) async fn pod(api: &Api, pod: &Pod) -> Vec<Report> {

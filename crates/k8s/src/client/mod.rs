@@ -2,13 +2,15 @@
 
 pub(crate) mod api;
 pub(crate) mod backoff;
-mod config;
+mod connection;
 pub(crate) mod inspect;
 pub(crate) mod mirror;
+pub(crate) mod pages;
+pub(crate) mod resource;
+pub(crate) mod selector;
 
-pub use config::Connection;
+pub use connection::Connection;
 
-use crate::model::{self, Pod};
 use crate::{Error, Wait};
 use api::Api;
 use std::fmt;
@@ -56,16 +58,7 @@ impl Cluster {
     ///
     /// If the pod itself cannot be read.
     pub async fn diagnose_pod(&self, name: &str) -> Result<Vec<Report>, Error> {
-        check_name(&self.namespace)?;
-        check_name(name)?;
-        let path = format!("{}/{name}", path("", &self.namespace, "pods"));
-        let object = backoff::briefly(|| self.api.get(&path, &[])).await.map_err(|failure| match failure.status {
-            Some(404) => Error::new(format!("pod/{name} was not found in the namespace {}", self.namespace)),
-            _ => failure.into(),
-        })?;
-        let pod: Pod =
-            model::read(object).map_err(|error| Error::new(format!("pod/{name} cannot be read: {error}")))?;
-        Ok(inspect::pod(&self.api, &pod).await)
+        inspect::named_pod(self, name).await
     }
 
     /// Prepares to wait for targets such as `deployment/web`, `sts/db` or `job/migrate`.
@@ -86,9 +79,9 @@ impl fmt::Debug for Cluster {
 ///
 /// If the flags and the kubeconfig do not name a cluster.
 pub async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-    let config = connection.config().await?;
-    let namespace = config.default_namespace.clone();
-    Ok(Cluster { api: Api::new(config, connection.request_timeout)?, namespace })
+    let transport = connection::Transport::new(connection).await?;
+    let namespace = transport.namespace().to_owned();
+    Ok(Cluster { api: Api::new(transport, connection.request_timeout), namespace })
 }
 
 /// Names go into paths and selectors, where other characters would mean something.

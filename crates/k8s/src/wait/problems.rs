@@ -1,9 +1,10 @@
 //! Groups a rollout's pods by what is wrong with them, and tells which problems will not heal.
 
 use crate::collect::{self, Subject, Surroundings};
+use crate::likeness;
 use crate::model::Pod;
 use std::collections::BTreeMap;
-use whykilled_diagnosis::{Cause, Report, cannot_heal, cause_of_waiting, evidence_of};
+use whykilled_diagnosis::{Report, cannot_heal, evidence_of};
 
 /// One thing that is wrong with one or more pods.
 pub(super) struct Problem<'a> {
@@ -17,28 +18,13 @@ pub(super) fn group(unready: &[Pod]) -> BTreeMap<String, Problem<'_>> {
     let mut problems: BTreeMap<String, Problem<'_>> = BTreeMap::new();
     for subject in unready.iter().flat_map(collect::subjects) {
         let severity = |subject: &Subject<'_>| (subject.is_down(), subject.restarts());
-        let problem = problems.entry(key(&subject)).or_insert(Problem { example: subject, pods: 0 });
+        let problem = problems.entry(likeness::of_status(&subject)).or_insert(Problem { example: subject, pods: 0 });
         problem.pods += 1;
         if severity(&subject) > severity(&problem.example) {
             problem.example = subject;
         }
     }
     problems
-}
-
-fn key(subject: &Subject<'_>) -> String {
-    let name = subject.status.map_or("", |status| &status.name);
-    let obstacle = subject.waiting().and_then(|waiting| cause_of_waiting(&waiting.reason));
-    match (obstacle, subject.last_run()) {
-        _ if !subject.pod.status.reason.is_empty() => subject.pod.status.reason.clone(),
-        _ if !subject.is_troubled() => format!("{name} {}", subject.pod.status.phase),
-        (Some(cause), run) if run.is_none() || [Cause::IMAGE_PULL, Cause::CONFIG_ERROR].contains(&cause) => {
-            format!("{name} {cause}")
-        }
-        // A failed start or hook shows in `waiting` only until the back-off begins.
-        (_, Some(run)) => format!("{name} {} {:?}", run.reason, run.exit_code),
-        (_, None) => name.to_owned(),
-    }
 }
 
 impl Problem<'_> {

@@ -1,9 +1,9 @@
 //! When a rollout is done, and which pods belong to it. All of it is decided from present state.
 
 use super::target::Kind;
+use crate::client::selector::Selector;
 use crate::model::{Condition, Metadata, Pod, given, part};
 use serde_json::Value;
-use std::collections::BTreeMap;
 
 part! {
     /// A Deployment, StatefulSet, DaemonSet or Job.
@@ -22,17 +22,6 @@ part! {
         suspend: bool,
         completions: Option<i64>,
         parallelism: Option<i64>,
-    }
-
-    struct Selector {
-        match_labels: BTreeMap<String, String>,
-        match_expressions: Vec<Requirement>,
-    }
-
-    struct Requirement {
-        key: String,
-        operator: String,
-        values: Vec<String>,
     }
 
     struct UpdateStrategy {
@@ -84,19 +73,6 @@ pub(super) enum Standing {
     Waiting(String),
     /// Kubernetes itself has given up.
     Failed(Condition),
-}
-
-impl Selector {
-    pub(super) fn query(&self) -> String {
-        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let expressions =
-            self.match_expressions.iter().map(|Requirement { key, operator, values }| match operator.as_str() {
-                "Exists" => key.clone(),
-                "DoesNotExist" => format!("!{key}"),
-                _ => format!("{key} {} ({})", operator.to_lowercase(), values.join(",")),
-            });
-        labels.chain(expressions).collect::<Vec<_>>().join(",")
-    }
 }
 
 pub(super) fn is_ready(pod: &Pod) -> bool {

@@ -1,5 +1,7 @@
 //! The plugin against a scripted server, for answers that a real one gives only when it is in trouble.
 
+mod pod_logs;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
@@ -81,7 +83,7 @@ fn serve(answers: Vec<String>) -> (String, mpsc::Receiver<(String, Instant)>) {
 
 #[test]
 fn the_waiter_is_a_library_call_that_can_be_spawned() {
-    let failed = include_str!("../../../fixtures/pods/no-command.json");
+    let failed = include_str!("../../../../fixtures/pods/no-command.json");
     let modified = format!(r#"{{"type": "MODIFIED", "object": {}}}"#, failed.replace('\n', ""));
     let same_pod = failed.split_once(r#""status": {"#).unwrap().0.to_owned() + r#""status": {"phase": "Pending"}}"#;
     let (kubeconfig, requests) = serve(vec![list(7, &same_pod), ok(&modified), ok("")]);
@@ -143,15 +145,6 @@ fn a_server_that_closes_or_fails_at_once_is_not_hammered() {
 fn a_403_in_the_middle_ends_it() {
     let ((code, said), requests) = against(vec![list(7, PENDING), ok(""), refusal("403 Forbidden")], "wait pod/solo");
     assert!(code == 2 && said.contains("access denied") && requests.len() <= 3, "{said}");
-}
-
-#[test]
-fn the_previous_runs_log_is_shown_without_its_secrets() {
-    let pod = include_str!("../../../fixtures/pods/crash-loop.json");
-    let ((code, said), requests) =
-        against(vec![ok(pod), ok("connecting with not-a-real-password\x1b[2J")], "pod crash-loop");
-    assert!(code == 0 && said.contains("connecting with ***\n") && said.contains("check DB_HOST"), "{said}");
-    assert!(requests[1].0.contains("/pods/crash-loop/log?container=main&previous=true&tailLines="));
 }
 
 #[test]

@@ -1,0 +1,1 @@
+//! What is dying or stuck among many pods.

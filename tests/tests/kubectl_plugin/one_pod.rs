@@ -1,0 +1,1 @@
+//! What `pod` reads besides a pod's status.

@@ -1,0 +1,1 @@
+//! `pods`, and `pod` on a workload.
