@@ -39,7 +39,10 @@ pub use wait::{Outcome, Progress, Wait};
 // What `explain` and the kubectl plugin use. It is hidden from the manual because it may change in any release.
 #[cfg(feature = "client")]
 #[doc(hidden)]
-pub use client::{Connection, connect};
+pub use {
+    client::{Connection, connect},
+    wait::{Aftermath, Applied, Follow},
+};
 #[doc(hidden)]
 pub use {
     collect::{place_of_kill, worst_first},

@@ -1,27 +1,24 @@
 //! `kubectl whykilled`: says why a pod died, and what holds up a rollout.
 
+mod aim;
 mod args;
 mod cluster_flags;
+mod follow;
+mod manifests;
 mod output;
 mod pod;
 mod pods;
 mod progress;
+mod signals;
+mod wait;
 
 use args::{Arguments, Command};
 use clap::Parser;
-use output::{json_lines, print, tell_actions, texts};
-use progress::Display;
-use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
-use whykilled_diagnosis::Cause;
-use whykilled_diagnosis::render;
-use whykilled_k8s::Wait;
+use whykilled_diagnosis::text::Text;
 use whykilled_k8s::connect;
 
-const FAILED: u8 = 1;
 const UNUSABLE: u8 = 2;
-const TIMED_OUT: u8 = 124;
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -35,7 +32,7 @@ fn main() -> ExitCode {
         result
     });
     ExitCode::from(result.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "kubectl whykilled: {error}");
+        output::say(&format!("kubectl whykilled: {}", Text::new(&error.to_string())));
         UNUSABLE
     }))
 }
@@ -45,33 +42,8 @@ async fn run(Arguments { command, cluster }: Arguments) -> Result<u8, Failure> {
     match command {
         Command::Pods(pods) => pods.run(&connect(&connection).await?).await,
         Command::Pod(pod) => pod.run(&connect(&connection).await?).await,
-        Command::Wait { targets, timeout, max_restarts, json } => {
-            let cluster = connect(&connection).await?;
-            wait(cluster.wait(args::with_kinds(targets)).timeout(timeout).max_restarts(max_restarts), json).await
-        }
+        Command::Wait(wait) => wait.run(&connection).await,
+        Command::Follow(follow) => Ok(follow.run(connection).await),
         Command::Generate { directory } => Ok(args::generate(&directory).map(|()| 0)?),
     }
-}
-
-async fn wait(wait: Wait, json: bool) -> Result<u8, Failure> {
-    let display = Arc::new(Mutex::new(Display::on_stderr()));
-    let shared = Arc::clone(&display);
-    let outcome =
-        wait.on_progress(move |step| shared.lock().unwrap_or_else(PoisonError::into_inner).show(step)).run().await;
-    display.lock().unwrap_or_else(PoisonError::into_inner).clear();
-    let outcome = outcome?;
-    if json {
-        print(&json_lines(outcome.reports()))?;
-    }
-    if outcome.is_ready() {
-        if !json {
-            print(&format!("{outcome}\n"))?;
-        }
-        return Ok(0);
-    }
-    // The verdict comes last, where a CI log is read first.
-    let failures = || outcome.reports().filter(|report| *report.cause() != Cause::OK);
-    let verdict = render::github::without_commands(&format!("error: {outcome}"));
-    let _ = writeln!(anstream::stderr(), "\n{}\n{}{verdict}", texts(failures()), tell_actions(failures()));
-    Ok(if outcome.timed_out() { TIMED_OUT } else { FAILED })
 }

@@ -27,7 +27,7 @@ impl Display {
         let line = render::github::without_commands(&step.to_string());
         match step.report() {
             Some(report) => drop(writeln!(anstream::stderr(), "{line}:\n{}", render::text(report, Style::Colour))),
-            None if !self.is_live => drop(writeln!(io::stderr(), "{line}")),
+            None if !self.is_live || step.is_warning() => drop(writeln!(io::stderr(), "{line}")),
             None => match self.states.iter_mut().find(|(target, _)| target == step.target()) {
                 Some((_, state)) => *state = line,
                 None => self.states.push((step.target().to_owned(), line)),

@@ -3,6 +3,7 @@
 pub(crate) mod api;
 pub(crate) mod backoff;
 mod connection;
+pub(crate) mod discovery;
 pub(crate) mod inspect;
 pub(crate) mod mirror;
 pub(crate) mod pages;
@@ -13,9 +14,13 @@ pub use connection::Connection;
 
 use crate::{Error, Wait};
 use api::Api;
+use futures_util::StreamExt;
 use std::fmt;
 use std::path::PathBuf;
 use whykilled_diagnosis::Report;
+
+/// How many short requests are made at once.
+pub(crate) const AT_ONCE: usize = 8;
 
 /// A connection to one namespace of a cluster. It only reads, and needs a tokio runtime.
 #[derive(Clone)]
@@ -61,7 +66,7 @@ impl Cluster {
         inspect::named_pod(self, name).await
     }
 
-    /// Prepares to wait for targets such as `deployment/web`, `sts/db` or `job/migrate`.
+    /// Prepares to wait for targets such as `deployment/web`, `sts/db` or `certificate.cert-manager.io/web`.
     pub fn wait<S: Into<String>>(&self, targets: impl IntoIterator<Item = S>) -> Wait {
         Wait::new(self.clone(), targets.into_iter().map(Into::into).collect())
     }
@@ -91,6 +96,11 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::new(format!("\"{name}\" is not a Kubernetes name, which has only lower-case letters, digits, - and .")))
+}
+
+/// Runs requests, [`AT_ONCE`] at a time, and returns their results in order.
+pub(crate) async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
+    futures_util::stream::iter(requests).buffered(AT_ONCE).collect().await
 }
 
 /// The path of a collection.

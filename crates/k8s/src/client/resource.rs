@@ -64,6 +64,16 @@ impl Resource {
         is_in_group && (word.eq_ignore_ascii_case(&self.kind) || word == self.plural || short_names.contains(&word))
     }
 
+    /// As in `apps/v1`.
+    pub(crate) fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// As `kubectl create role --resource` takes it. Only kinds from outside Kubernetes' core need their group.
+    pub(crate) fn full_name(&self) -> String {
+        if self.group.contains('.') { format!("{}.{}", self.plural, self.group) } else { self.plural.to_string() }
+    }
+
     /// The path of its collection in one namespace, or in all.
     pub(crate) fn path(&self, namespace: Option<&str>) -> String {
         let root = if self.group.is_empty() { "api".to_owned() } else { format!("apis/{}", self.group) };

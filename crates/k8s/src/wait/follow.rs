@@ -1,322 +1,281 @@
-//! Follows one target until it is ready, has failed, or is told to stop.
+//! Follows the workloads that change while someone else's command runs.
 
-use super::outcome::{Ending, Progress, Verdict};
-use super::problems::{self, Problem};
+use super::baseline::Baseline;
+use super::lookout::{FIRST_CONTACT, Lookout};
+use super::outcome::{Ending, Outcome, Progress, Verdict};
+use super::standing::{Standing, explanation};
 use super::target::{Kind, Target};
-use super::view::{Sight, View, Watches};
-use super::workload::Standing;
-use crate::client::api::Failure;
-use crate::client::inspect;
-use crate::collect::{self, Surroundings};
-use crate::model::Condition;
+use super::view::Sight;
+use super::watches::{Plan, Watches};
+use crate::client::check_name;
+use crate::client::mirror::{Mirrored, Selection};
+use crate::client::resource::{DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, Resource, STATEFUL_SETS};
+use crate::collect;
 use crate::{Cluster, Error};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use whykilled_diagnosis::evidence::{Evidence, Reason, Rollout, Source};
+use tokio::time::Instant;
 use whykilled_diagnosis::text::Text;
-use whykilled_diagnosis::{Cause, Report, diagnose, gap};
 
-/// A server that cannot be reached for this long at the start is taken to be the wrong one.
-const FIRST_CONTACT: Duration = Duration::from_secs(5);
-/// Changes that come together, as those of many replicas do, are looked at together.
-const SETTLE: Duration = Duration::from_millis(20);
-/// How long Events and logs may hold up the final answer.
-const LAST_LOOK: Duration = Duration::from_secs(3);
-/// Some problems, such as a volume that cannot be mounted, show only in Events. Those are read at
-/// these intervals, since a watch cannot select the Events of a set of pods.
-const FIRST_POLL: Duration = Duration::from_secs(3);
-const LONGEST_POLL: Duration = Duration::from_secs(30);
-/// More kinds of problem than this, in one rollout, are not looked into.
-const MAX_PROBLEMS: usize = 10;
-/// The key of the problem that pods cannot be created.
-const NO_PODS: &str = "(no pods)";
+const FOLLOWED: [Resource; 4] = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS];
+/// The command may have learnt of a failure a moment before we do. We stop after this long with no change,
+const QUIET: Duration = Duration::from_millis(500);
+/// or after this long in a namespace that is never quiet.
+const CATCHING_UP: Duration = Duration::from_secs(2);
+/// An outage that lasts this long is said.
+const OUTAGE: Duration = Duration::from_secs(5);
 
-/// The result of looking into a problem: its key, whom it concerns, and the diagnosis.
-type Inquiry = (String, String, Option<Report>);
+/// What has become of a rollout since it was last seen.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Deleted,
+    RolledBack,
+    Replaced,
+}
 
-pub(super) struct Follow {
-    cluster: Cluster,
-    target: Target,
-    max_restarts: u32,
-    progress: mpsc::UnboundedSender<Progress>,
-    watches: Watches,
-    started: Instant,
-    /// The object that was there at first. Another one of its name means that it was deleted.
-    uid: Option<String>,
-    last_line: Text,
-    inquiries: JoinSet<Inquiry>,
-    being_asked: BTreeSet<String>,
-    said: BTreeMap<String, Report>,
+/// Watches a namespace, or all of them, for rollouts that begin.
+pub struct Follow {
+    lookout: Lookout,
+    baseline: Baseline,
+    namespace: String,
+    everywhere: bool,
+    /// The trackers of the rollouts that are still there, by target.
+    live: BTreeMap<String, usize>,
+    /// The others, if they had not become ready.
+    fates: BTreeMap<usize, Fate>,
+    /// The owners for which one pod stands in, since they may not be read themselves.
+    stood_in_for: BTreeSet<String>,
+    recovered: BTreeSet<usize>,
+    outage_since: Option<Instant>,
+    /// Whether any change from now on will be seen, or never will be.
+    is_watching: bool,
+    has_seen_cluster: bool,
+}
+
+/// What is wrong when the command has ended.
+pub struct Aftermath {
+    /// The rollouts that began, and did not become ready.
+    pub unready: Outcome,
+    /// Some workloads that were not ready before, and did not change. Each is given as kubectl takes it.
+    pub earlier: Vec<String>,
+    /// How many rollouts began. Nothing if the cluster could not be watched.
+    pub rollouts: Option<usize>,
+    /// Where it looked, as in `in the namespace shop`.
+    pub place: String,
 }
 
 impl Follow {
-    pub(super) fn new(
+    /// Returns once any later change will be seen as one, or after some seconds if the server does not answer.
+    ///
+    /// # Errors
+    ///
+    /// If the namespace's name is not a name.
+    pub async fn begin(
         cluster: &Cluster,
-        target: Target,
-        max_restarts: u32,
-        progress: mpsc::UnboundedSender<Progress>,
-    ) -> Follow {
-        Follow {
-            watches: Watches::start(cluster, &target),
-            cluster: cluster.clone(),
-            target,
-            max_restarts,
-            progress,
-            started: Instant::now(),
-            uid: None,
-            last_line: Text::default(),
-            inquiries: JoinSet::new(),
-            being_asked: BTreeSet::new(),
-            said: BTreeMap::new(),
+        everywhere: bool,
+        on_progress: impl FnMut(&Progress) + Send + 'static,
+    ) -> Result<Follow, Error> {
+        check_name(&cluster.namespace)?;
+        let mut follow = Follow {
+            lookout: Lookout::new(&cluster.api, Plan::for_everything(everywhere), Box::new(on_progress)),
+            baseline: Baseline::default(),
+            namespace: cluster.namespace.clone(),
+            everywhere,
+            live: BTreeMap::new(),
+            fates: BTreeMap::new(),
+            stood_in_for: BTreeSet::new(),
+            recovered: BTreeSet::new(),
+            outage_since: None,
+            is_watching: false,
+            has_seen_cluster: false,
+        };
+        let started = Instant::now();
+        follow.look();
+        while !follow.is_watching && started.elapsed() < FIRST_CONTACT {
+            follow.step().await;
         }
+        if !follow.is_watching {
+            follow.lookout.warn("The API server is slow to answer, so early changes may be missed.".to_owned());
+        }
+        Ok(follow)
     }
 
-    pub(super) async fn run(mut self, mut stopped: watch::Receiver<bool>) -> Result<Ending, Error> {
-        let (mut interval, mut next_poll) = (FIRST_POLL, self.started + FIRST_POLL);
+    /// Says what is new as it comes. It never ends, and may be cancelled.
+    pub async fn explain(&mut self) -> String {
         loop {
-            let polling = Instant::now() >= next_poll;
-            if polling {
-                interval = (interval * 3 / 2).min(LONGEST_POLL);
-                next_poll = Instant::now() + interval;
-            }
-            let stopping = *stopped.borrow_and_update();
-            if let Some(ending) = self.step(polling, stopping).await? {
-                return Ok(ending);
-            }
-            let first_contact = self.started + FIRST_CONTACT;
-            tokio::select! {
-                () = self.watches.changed() => if self.uid.is_some() { sleep(SETTLE).await },
-                Some(Ok(inquiry)) = self.inquiries.join_next() => self.say_problem(inquiry),
-                Ok(()) = stopped.changed() => {}
-                () = sleep_until(first_contact), if Instant::now() < first_contact => {}
-                () = sleep_until(next_poll) => {}
-            }
+            self.step().await;
         }
     }
 
-    async fn step(&mut self, polling: bool, stopping: bool) -> Result<Option<Ending>, Error> {
-        let sight = self.watches.look();
-        let (trouble, given_up) =
-            self.watches.trouble().map_or((None, false), |(failure, given_up)| (Some(failure), given_up));
-        // Even a timeout of zero allows for the first lists.
-        let had_time = self.started.elapsed() >= FIRST_CONTACT;
-        let view = match sight {
-            Sight::Present(view) if *self.uid.get_or_insert_with(|| view.metadata.uid.clone()) == view.metadata.uid => {
-                view
+    /// The same, until a rollout cannot succeed. Returns which, and why.
+    pub async fn explain_until_hopeless(&mut self, max_restarts: Option<u32>) -> String {
+        loop {
+            let hopeless = self.live.values().map(|number| &self.lookout.trackers[*number]).find_map(|tracker| {
+                Some(format!("{} cannot succeed: {}", tracker.target, tracker.hopeless(max_restarts)?))
+            });
+            if let Some(why) = hopeless {
+                return Text::line(why.trim_end_matches([':', ' '])).to_string();
             }
-            Sight::Nothing => {
-                return match trouble {
-                    Some(failure) if given_up || (had_time && (stopping || failure.status.is_none())) => {
-                        Err(failure.into())
-                    }
-                    None if had_time && stopping => Err(Failure::unreachable("it does not answer").into()),
-                    _ => Ok(None),
-                };
-            }
-            _ if self.uid.is_none() => {
-                return Err(Error::new(format!(
-                    "{} was not found in the namespace {}",
-                    self.target, self.cluster.namespace
-                )));
-            }
-            _ => {
-                return Ok(Some(self.ending(
-                    Verdict::Failed,
-                    "it was deleted while it was being waited for",
-                    None,
-                    Vec::new(),
-                )));
-            }
-        };
-
-        let problems = problems::group(view.unready.as_deref().unwrap_or_default());
-        let is_complete = view.unready.is_some() || had_time;
-        let state = match &view.standing {
-            Standing::Done(text) => return Ok(Some(self.ending(Verdict::Ready, text, None, Vec::new()))),
-            Standing::Failed(condition) if is_complete || given_up => {
-                let text = [&condition.reason, &condition.message]
-                    .map(String::as_str)
-                    .into_iter()
-                    .filter(|part| !part.is_empty());
-                let text = text.collect::<Vec<_>>().join(": ");
-                return Ok(Some(self.conclude(Verdict::Failed, text, &view, problems).await));
-            }
-            Standing::Failed(_) => return Ok(None),
-            Standing::Waiting(text) => state_line(text, &view, trouble.as_ref()),
-        };
-        if let Some(failure) = trouble.filter(|_| given_up) {
-            return Err(failure.into());
+            self.step().await;
         }
-        let retries = view.job_retries.filter(|retries| *retries >= self.max_restarts);
-        let hopeless =
-            problems.iter().find_map(|(key, problem)| problem.hopeless(self.max_restarts, self.said.get(key)));
-        if let Some(why) = hopeless.or(retries.map(|retries| problems::gave_up(retries, self.max_restarts))) {
-            return Ok(Some(self.conclude(Verdict::Failed, why, &view, problems).await));
-        }
-        if stopping && is_complete {
-            return Ok(Some(self.conclude(Verdict::Unfinished, state, &view, problems).await));
-        }
-
-        self.say_state(&state);
-        for (key, problem) in &problems {
-            if (polling || problem.example.is_troubled()) && self.is_new(key) {
-                self.inquire(key, problem);
-            }
-        }
-        if (view.creation_failure.is_some() || (polling && view.has_no_pods)) && self.is_new(NO_PODS) {
-            self.inquire_creation(&view);
-        }
-        Ok(None)
     }
 
-    fn is_new(&mut self, key: &str) -> bool {
-        self.said.len() + self.being_asked.len() < MAX_PROBLEMS
-            && !self.said.contains_key(key)
-            && self.being_asked.insert(key.to_owned())
+    /// Says whether the cluster changed.
+    async fn step(&mut self) -> bool {
+        let has_changed = self.lookout.next_look(&mut self.baseline).await;
+        self.look();
+        has_changed
     }
 
-    /// Looks into a problem in a task of its own, so that a slow log does not hide the end of the rollout.
-    fn inquire(&mut self, key: &str, problem: &Problem<'_>) {
-        let (api, key, reach) = (self.cluster.api.clone(), key.to_owned(), problem.reach());
-        let (pod, container) = (problem.example.pod.clone(), problem.example.status.map(|status| status.name.clone()));
-        self.inquiries.spawn(async move {
-            let subject = collect::Subject::named(&pod, container.as_deref());
-            let report = inspect::subject(&api, &subject, &inspect::events(&api, &pod.metadata).await).await;
-            // A pod that is merely starting is no problem.
-            let is_problem = subject.is_troubled() || ![Cause::OK, Cause::UNKNOWN].contains(report.cause());
-            (key, reach, is_problem.then_some(report))
-        });
-    }
-
-    fn inquire_creation(&mut self, view: &View) {
-        let (api, target, metadata) = (self.cluster.api.clone(), self.target.clone(), view.metadata.clone());
-        let known = view.creation_failure.as_ref().map(reason);
-        self.inquiries.spawn(async move {
-            let failure = match known {
-                None if target.kind != Kind::Deployment => {
-                    let events = inspect::events(&api, &metadata).await.unwrap_or_default();
-                    let refusals = events.into_iter().filter(|event| event.reason == "FailedCreate");
-                    refusals
-                        .max_by_key(|event| event.last_time())
-                        .map(|event| collect::reason(&event.reason, &event.message))
+    fn look(&mut self) {
+        for (_, number) in std::mem::take(&mut self.live) {
+            self.look_at(number);
+        }
+        for target in self.changed() {
+            if !self.live.contains_key(&target.in_full()) {
+                let number = self.lookout.track(target);
+                self.look_at(number);
+            }
+        }
+        // An answer can come after its rollout is gone.
+        (0..self.lookout.trackers.len()).for_each(|number| self.lookout.say_news_of(number));
+        match self.lookout.watches.plan.trouble.take() {
+            Some((failure, given_up)) => {
+                if given_up || self.outage_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
+                    self.lookout.warn(format!("Problems may be missed: {}", Error::from(failure)));
                 }
-                known => known,
-            };
-            let report = failure.map(|failure| rollout_report(&target, false, "", Some(failure)));
-            (NO_PODS.to_owned(), "its pods cannot be created".to_owned(), report)
-        });
+            }
+            None => self.outage_since = None,
+        }
+        self.lookout.end_look();
     }
 
-    fn say_state(&mut self, state: &str) {
-        let line = Text::line(state);
-        if line != self.last_line {
-            self.last_line = line.clone();
-            self.send(line, None);
-        }
-    }
-
-    fn say_problem(&mut self, (key, reach, report): Inquiry) {
-        self.being_asked.remove(&key);
-        if let Some(report) = report {
-            self.send(Text::line(&reach), Some(report.clone()));
-            self.said.insert(key, report);
-        }
-    }
-
-    fn send(&self, text: Text, report: Option<Report>) {
-        // Nobody listens once the wait has been dropped, and then this task is ending too.
-        let _ = self.progress.send(Progress { target: self.target.to_string(), text, report });
-    }
-
-    /// Ends without success, with a fresh diagnosis of each problem that is still there.
-    async fn conclude(
-        &mut self,
-        verdict: Verdict,
-        why: String,
-        view: &View,
-        problems: BTreeMap<String, Problem<'_>>,
-    ) -> Ending {
-        let mut problems: Vec<_> = problems.into_iter().collect();
-        problems.sort_by_cached_key(|(key, problem)| {
-            (problem.hopeless(self.max_restarts, self.said.get(key)).is_none(), !problem.example.is_troubled())
-        });
-        problems.truncate(MAX_PROBLEMS);
-        self.inquiries = JoinSet::new();
-        problems.iter().for_each(|(key, problem)| self.inquire(key, problem));
-        if view.creation_failure.is_some() || view.has_no_pods {
-            self.inquire_creation(view);
-        }
-        let (deadline, mut fresh) = (Instant::now() + LAST_LOOK, BTreeMap::new());
-        while let Ok(Some(Ok((key, _, report)))) = timeout_at(deadline, self.inquiries.join_next()).await {
-            fresh.extend(report.map(|report| (key, report)));
-        }
-
-        let mut reports = Vec::new();
-        let mut why = why;
-        for (key, problem) in &problems {
-            let from_status = || {
-                let gaps = vec![gap("events", "The Events and the log did not come in time.")];
-                problem
-                    .example
-                    .is_troubled()
-                    .then(|| diagnose(&problem.example.evidence(Surroundings { gaps, ..Surroundings::default() })))
-            };
-            reports.extend(fresh.remove(key).or_else(|| self.said.remove(key)).or_else(from_status));
-            if reports.len() == 1 && problem.pods > 1 && problem.example.is_troubled() {
-                why += &format!("; {}", problem.reach());
+    /// All that has changed since the baseline, and is still there.
+    fn changed(&mut self) -> Vec<Target> {
+        let Watches { plan, workloads, revisions, pods, .. } = &mut self.lookout.watches;
+        let namespace = self.namespace.as_str();
+        let (mut targets, mut denied, mut is_watching) = (Vec::new(), Vec::new(), true);
+        for resource in &FOLLOWED {
+            let mirror = plan.mirror(workloads, resource, namespace, Selection::All);
+            is_watching &= mirror.has_begun || mirror.given_up;
+            self.has_seen_cluster |= mirror.has_begun;
+            let all = mirror.objects.iter().flat_map(|objects| objects.all()).map(|workload| &workload.metadata);
+            targets.extend(all.map(|it| Target::new(resource, &it.namespace, &it.name, namespace)));
+            let of_revisions = Kind::of(resource).revisions();
+            if mirror.is_denied() {
+                denied.extend([resource.kind.clone()].into_iter().chain(of_revisions.map(|revisions| revisions.kind)));
+            } else if let Some(resource) = of_revisions {
+                let mirror = plan.mirror(revisions, &resource, namespace, Selection::All);
+                is_watching &= mirror.has_begun || mirror.given_up;
             }
         }
-        reports.extend(fresh.remove(NO_PODS));
-        let failure = match &view.standing {
-            Standing::Failed(condition) => Some(reason(condition)),
-            _ => None,
+        let mirror = plan.mirror(pods, &PODS, namespace, Selection::All);
+        self.is_watching = is_watching && (mirror.has_begun || mirror.given_up);
+        for pod in mirror.objects.iter().flat_map(|objects| objects.all()) {
+            let is_followed = pod.owner().is_none_or(|owner| {
+                denied.iter().any(|kind| *kind == owner.kind)
+                    && collect::subjects(pod).iter().any(|subject| subject.is_troubled())
+                    && self.stood_in_for.insert(owner.uid.clone())
+            });
+            let target = || Target::new(&PODS, &pod.metadata.namespace, &pod.metadata.name, namespace);
+            targets.extend(is_followed.then(target));
+        }
+        targets
+    }
+
+    /// Keeps the tracker among the live ones, or notes its fate.
+    fn look_at(&mut self, number: usize) {
+        let Lookout { watches, trackers, inquiries, .. } = &mut self.lookout;
+        let tracker = &mut trackers[number];
+        let last = tracker.view.as_ref().map(|view| (&view.uid, view.template));
+        let fate = match (watches.look(&tracker.target), last) {
+            (Sight::Present(view), Some((uid, _))) if view.uid != *uid => Some(Fate::Deleted),
+            (Sight::Present(view), Some((uid, template))) if view.template != template => {
+                let is_as_before = self.baseline.template_of(uid) == Some(view.template);
+                Some(if is_as_before { Fate::RolledBack } else { Fate::Replaced })
+            }
+            (Sight::Present(view), _) => {
+                tracker.see(view, inquiries);
+                None
+            }
+            // The baseline also leaves out a workload that is back at the broken template that it had before.
+            (Sight::Absent, Some((uid, _))) if self.baseline.is_back(uid) => Some(Fate::RolledBack),
+            (Sight::Absent, _) => Some(Fate::Deleted),
+            (Sight::Nothing | Sight::Denied(_), _) => None,
         };
-        if failure.is_some() && reports.is_empty() && self.target.kind == Kind::Job {
-            // A Job that fails deletes the pods that were still restarting.
-            reports.extend(std::mem::take(&mut self.said).into_values());
+        let is_ready = matches!(tracker.standing(), Some(Standing::Done(_)));
+        match fate {
+            Some(_) if is_ready => {}
+            Some(fate) => {
+                tracker.is_gone = true;
+                tracker.ask_again(inquiries);
+                self.fates.insert(number, fate);
+            }
+            None => _ = self.live.insert(tracker.target.in_full(), number),
         }
-        self.ending(verdict, &why, failure, reports)
-    }
-
-    fn ending(&self, verdict: Verdict, why: &str, failure: Option<Reason>, mut reports: Vec<Report>) -> Ending {
-        let causes = reports.iter().map(|report| report.brief(1024));
-        let text =
-            [why.to_owned()].into_iter().chain(causes).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(". ");
-        if reports.is_empty() {
-            reports.push(rollout_report(&self.target, verdict == Verdict::Ready, why, failure));
+        if is_ready && tracker.has_spoken && self.recovered.insert(number) {
+            let recovery = Progress::state(&tracker.target, "it has recovered, and is ready");
+            self.lookout.say(&recovery);
         }
-        Ending { target: self.target.to_string(), verdict, text: Text::line(&text), reports }
     }
-}
 
-fn state_line(standing: &str, view: &View, trouble: Option<&Failure>) -> String {
-    let mut line = standing.to_owned();
-    if let Some(pod) = &view.blocked_by {
-        line += &format!(
-            "; pod {pod} of an earlier revision is not ready, and may have to be deleted before it is replaced"
-        );
+    /// After the command has succeeded: the rollouts of which a problem was said, and that are still not ready.
+    pub fn still_troubled(&self) -> Vec<String> {
+        let live = self.live.values().map(|number| &self.lookout.trackers[*number]);
+        let troubled = live.filter(|it| it.has_spoken && !matches!(it.standing(), Some(Standing::Done(_))));
+        troubled.map(|tracker| tracker.target.in_full()).collect()
     }
-    match trouble.map(|failure| failure.status) {
-        Some(None) => line + " (when last seen: the API server cannot be reached)",
-        Some(Some(status)) => line + &format!(" (when last seen: the API server answers {status})"),
-        None => line,
+
+    /// After the command has failed: takes a last look, for some seconds at most.
+    pub async fn aftermath(mut self) -> Aftermath {
+        let (ended, mut last_change) = (Instant::now(), Instant::now());
+        while last_change.elapsed() < QUIET && ended.elapsed() < CATCHING_UP {
+            if self.step().await {
+                last_change = Instant::now();
+            }
+        }
+        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        let is_unready = |number: &usize| !matches!(trackers[*number].standing(), Some(Standing::Done(_)) | None);
+        let unready: Vec<usize> = self.live.values().copied().filter(is_unready).collect();
+        unready.iter().for_each(|number| trackers[*number].ask_again(inquiries));
+        self.lookout.last_look().await;
+
+        let mut endings: Vec<Ending> = self.fates.keys().chain(&unready).filter_map(|it| self.ending(*it)).collect();
+        let is_telling = |ending: &Ending| ending.is_explained || ending.verdict == Verdict::Failed;
+        if endings.iter().any(is_telling) {
+            endings.retain(is_telling);
+        }
+        let followed: BTreeSet<String> = self.lookout.trackers.iter().map(|it| it.target.in_full()).collect();
+        let earlier = self.baseline.in_trouble.iter().filter_map(|(kind, metadata)| {
+            let resource = FOLLOWED.into_iter().find(|resource| Kind::of(resource) == *kind)?;
+            Some(Target::new(&resource, &metadata.namespace, &metadata.name, "").in_full())
+        });
+        Aftermath {
+            unready: Outcome::new(endings, None),
+            place: if self.everywhere {
+                "in any namespace".into()
+            } else {
+                format!("in the namespace {}", self.namespace)
+            },
+            earlier: earlier.filter(|it| !followed.contains(it)).collect(),
+            rollouts: (self.has_seen_cluster || !followed.is_empty()).then_some(followed.len()),
+        }
     }
-}
 
-fn reason(condition: &Condition) -> Reason {
-    collect::reason(&condition.reason, &condition.message)
-}
-
-/// A report on the target as a whole, for when no pod is to blame.
-fn rollout_report(target: &Target, done: bool, state: &str, failure: Option<Reason>) -> Report {
-    let rollout = Some(Rollout { done, state: Text::line(state), failure });
-    diagnose(&Evidence {
-        source: Source::Pod,
-        subject: Some(Text::line(&target.to_string())),
-        rollout,
-        ..Evidence::default()
-    })
+    fn ending(&self, number: usize) -> Option<Ending> {
+        let (tracker, fate) = (&self.lookout.trackers[number], self.fates.get(&number));
+        let (verdict, state) = match tracker.standing()? {
+            Standing::Failed(condition) => (Verdict::Failed, explanation(condition)),
+            Standing::Waiting(state) | Standing::Done(state) => (Verdict::Unfinished, state.clone()),
+        };
+        let since = match fate {
+            None => "",
+            Some(Fate::Deleted) => " (it has since been deleted)",
+            Some(Fate::RolledBack) => " (it has since been rolled back)",
+            Some(Fate::Replaced) => " (it has since been changed again)",
+        };
+        let verdict = if fate.is_some() && verdict != Verdict::Failed { Verdict::Abandoned } else { verdict };
+        let ending = tracker.ending(verdict, format!("{state}{since}").trim_start(), &self.lookout.gaps());
+        (ending.is_explained || fate != Some(&Fate::Replaced)).then_some(ending)
+    }
 }

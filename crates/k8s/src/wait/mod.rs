@@ -1,24 +1,43 @@
-//! Waits for rollouts, and says what holds them up.
+//! Waits for rollouts, or follows those that a command starts, and says what holds them up.
+//!
+//! `watches` keeps copies of objects, `view` puts one target's state together from them, and a `tracker` looks
+//! into that target's problems. `waiting` and `follow` decide what to track, and when it is over.
 
+mod baseline;
+mod findings;
 mod follow;
+mod inquiries;
+mod lookout;
+mod objects;
 mod outcome;
+mod passive;
 mod problems;
+mod resolve;
+mod revision;
+mod rights;
+mod stability;
+mod standing;
 mod target;
+mod tracker;
 mod view;
-mod workload;
+mod waiting;
+mod watches;
 
+pub use follow::{Aftermath, Follow};
 pub use outcome::{Outcome, Progress};
+pub use resolve::Applied;
 
-use crate::client::check_name;
+use crate::client::concurrently;
 use crate::{Cluster, Error};
-use follow::Follow;
-use outcome::Verdict;
+use lookout::{Listener, Lookout};
+use resolve::Wanted;
 use std::fmt;
+use std::pin::pin;
 use std::time::Duration;
-use target::Target;
-use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
-use tokio::time::Instant;
+use target::Kind;
+use tokio::time::{Instant, sleep_until};
+use waiting::Waiting;
+use watches::Plan;
 
 /// When one target fails, the others get this long to show whether they have failed too.
 const GRACE_AFTER_FAILURE: Duration = Duration::from_millis(200);
@@ -37,15 +56,23 @@ const GRACE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 #[must_use = "nothing happens until `run` is awaited"]
 pub struct Wait {
     cluster: Cluster,
-    targets: Vec<String>,
+    wanted: Wanted,
     timeout: Duration,
-    max_restarts: u32,
-    on_progress: Box<dyn FnMut(&Progress) + Send>,
+    max_restarts: Option<u32>,
+    stable_for: Duration,
+    on_progress: Listener,
 }
 
 impl Wait {
-    pub(crate) fn new(cluster: Cluster, targets: Vec<String>) -> Wait {
-        Wait { cluster, targets, timeout: Duration::from_secs(600), max_restarts: 3, on_progress: Box::new(|_| {}) }
+    pub(crate) fn new(cluster: Cluster, words: Vec<String>) -> Wait {
+        Wait {
+            cluster,
+            wanted: Wanted { words, ..Wanted::default() },
+            timeout: Duration::from_secs(600),
+            max_restarts: None,
+            stable_for: Duration::ZERO,
+            on_progress: Box::new(|_| {}),
+        }
     }
 
     /// How long to wait. The default is ten minutes, and zero looks once.
@@ -54,15 +81,28 @@ impl Wait {
         self
     }
 
-    /// Fails once a container is down after this many restarts. The default is 3.
+    /// Fails once a container is down after this many restarts. The default is 3, and for a Job its own limit.
     pub fn max_restarts(mut self, restarts: u32) -> Wait {
-        self.max_restarts = restarts;
+        self.max_restarts = Some(restarts);
         self
     }
 
-    /// Is called when a target's state changes, and once for each new problem.
+    /// A target counts as ready once it has stayed so, with no restart, for this long. The default is zero.
+    pub fn stable_for(mut self, time: Duration) -> Wait {
+        self.stable_for = time;
+        self
+    }
+
+    /// Is called when a target's state changes, once for each new problem, and once for each missing right.
     pub fn on_progress(mut self, callback: impl FnMut(&Progress) + Send + 'static) -> Wait {
         self.on_progress = Box::new(callback);
+        self
+    }
+
+    /// Adds the objects of manifests, and those that a label selector matches in one namespace or in all.
+    #[doc(hidden)]
+    pub fn also(mut self, applied: Vec<Applied>, selector: Option<String>, everywhere: bool) -> Wait {
+        self.wanted = Wanted { applied, selector, everywhere, ..self.wanted };
         self
     }
 
@@ -70,57 +110,55 @@ impl Wait {
     ///
     /// # Errors
     ///
-    /// If a target is misspelt or does not exist, if access is denied, or if the API server never answers.
+    /// If a target is misspelt or does not exist, if access to it is denied, or if the API server never answers.
     /// A failed rollout is no error: it is an [`Outcome`].
-    pub async fn run(mut self) -> Result<Outcome, Error> {
-        let targets = self.targets()?;
-        let (progress, mut steps) = mpsc::unbounded_channel();
-        let (stop, stopped) = watch::channel(false);
-        let mut tasks = JoinSet::new();
-        for (place, target) in targets.into_iter().enumerate() {
-            let follow = Follow::new(&self.cluster, target, self.max_restarts, progress.clone());
-            let stopped = stopped.clone();
-            tasks.spawn(async move { (place, follow.run(stopped).await) });
-        }
-
-        let mut deadline = Instant::now().checked_add(self.timeout);
-        let mut endings = Vec::new();
-        loop {
-            tokio::select! {
-                biased;
-                Some(step) = steps.recv() => (self.on_progress)(&step),
-                finished = tasks.join_next() => {
-                    let Some(finished) = finished else { break };
-                    let (place, ending) = finished.map_err(|error| Error::new(format!("the wait was cut off: {error}")))?;
-                    let ending = ending?;
-                    if ending.verdict == Verdict::Failed {
-                        deadline = deadline.into_iter().chain([Instant::now() + GRACE_AFTER_FAILURE]).min();
-                    }
-                    endings.push((place, ending));
-                }
-                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
-                    deadline = None;
-                    stop.send_replace(true);
-                }
-            }
-        }
-        while let Ok(step) = steps.try_recv() {
-            (self.on_progress)(&step);
-        }
-        endings.sort_by_key(|(place, _)| *place);
-        Ok(Outcome::new(endings.into_iter().map(|(_, ending)| ending).collect(), self.timeout))
+    pub async fn run(self) -> Result<Outcome, Error> {
+        self.run_until(std::future::pending()).await
     }
 
-    fn targets(&self) -> Result<Vec<Target>, Error> {
-        check_name(&self.cluster.namespace)?;
-        let mut targets = Vec::new();
-        for text in &self.targets {
-            let target = Target::parse(text)?;
-            if !targets.contains(&target) {
-                targets.push(target);
+    /// The same, but ends with what is known when `stop` comes.
+    #[doc(hidden)]
+    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<Outcome, Error> {
+        let (timeout, mut stop) = (self.timeout, pin!(stop));
+        let mut deadline = Instant::now().checked_add(timeout);
+        let mut waiting = tokio::select! {
+            waiting = self.begin() => waiting?,
+            () = &mut stop => return Err(Error::new("it was stopped before it had found what to wait for")),
+        };
+        loop {
+            let is_due = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            if waiting.look(is_due)? {
+                return Ok(Outcome::new(waiting.finish().await, Some(timeout)));
+            }
+            if waiting.has_failure() {
+                deadline = deadline.into_iter().chain([Instant::now() + GRACE_AFTER_FAILURE]).min();
+            }
+            tokio::select! {
+                () = waiting.next_look() => {}
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() && !is_due => {}
+                () = &mut stop => return Ok(Outcome::new(waiting.finish().await, None)),
             }
         }
-        if targets.is_empty() { Err(Error::new("there is nothing to wait for: name a KIND/NAME")) } else { Ok(targets) }
+    }
+
+    async fn begin(self) -> Result<Waiting, Error> {
+        if self.stable_for >= self.timeout && !self.stable_for.is_zero() {
+            return Err(Error::new("nothing can be stable for that long within the timeout: raise --timeout"));
+        }
+        let api = &self.cluster.api;
+        let (targets, warnings) = self.wanted.resolve(&self.cluster).await?;
+        let passive: Vec<usize> = (0..targets.len()).filter(|number| targets[*number].kind == Kind::Passive).collect();
+        let checks = passive.iter().map(|number| passive::check(api.clone(), targets[*number].clone()));
+        let checks = concurrently(checks.collect()).await;
+
+        let mut lookout = Lookout::new(api, Plan::for_targets(&targets), self.on_progress);
+        targets.into_iter().for_each(|target| _ = lookout.track(target));
+        warnings.into_iter().for_each(|warning| lookout.warn(warning));
+        let mut waiting = Waiting::new(lookout, self.max_restarts, self.stable_for);
+        for (number, check) in passive.into_iter().zip(checks) {
+            waiting.pass(number, check?);
+        }
+        Ok(waiting)
     }
 }
 
@@ -128,7 +166,7 @@ impl fmt::Debug for Wait {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Wait")
-            .field("targets", &self.targets)
+            .field("targets", &self.wanted.words)
             .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }

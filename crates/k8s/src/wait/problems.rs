@@ -1,62 +1,147 @@
-//! Groups a rollout's pods by what is wrong with them, and tells which problems will not heal.
+//! Groups a rollout's pods by what their statuses show.
 
-use crate::collect::{self, Subject, Surroundings};
+use super::objects::Notice;
+use crate::collect::{self, Subject};
 use crate::likeness;
 use crate::model::Pod;
-use std::collections::BTreeMap;
-use whykilled_diagnosis::{Report, cannot_heal, evidence_of};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// One thing that is wrong with one or more pods.
-pub(super) struct Problem<'a> {
-    /// The worst case of it.
-    pub(super) example: Subject<'a>,
-    pub(super) pods: usize,
+/// Where only the logs can tell pods' failures apart, this many are read.
+const MOST_SAMPLES: usize = 3;
+/// Healthy pods fail a probe or two while they start, and wait for a volume or a new node.
+const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+const SCHEDULING_PATIENCE: Duration = Duration::from_secs(5);
+
+/// One container, or one whole pod, as it was at one moment.
+#[derive(Clone)]
+pub(super) struct Sample {
+    pub(super) pod: Arc<Pod>,
+    container: Option<String>,
+    /// Stays the same for as long as there is nothing new to learn from Events and logs.
+    pub(super) id: String,
 }
 
-/// By a key that is the same for all replicas, and stays the same from one restart to the next.
-pub(super) fn group(unready: &[Pod]) -> BTreeMap<String, Problem<'_>> {
-    let mut problems: BTreeMap<String, Problem<'_>> = BTreeMap::new();
-    for subject in unready.iter().flat_map(collect::subjects) {
-        let severity = |subject: &Subject<'_>| (subject.is_down(), subject.restarts());
-        let problem = problems.entry(likeness::of_status(&subject)).or_insert(Problem { example: subject, pods: 0 });
-        problem.pods += 1;
-        if severity(&subject) > severity(&problem.example) {
-            problem.example = subject;
+/// One or more pods whose statuses show the same thing.
+#[derive(Clone)]
+pub(super) struct Problem {
+    pub(super) key: String,
+    /// The worst and latest case.
+    pub(super) example: Sample,
+    /// Further cases, if they may have failed for other reasons.
+    others: Vec<Sample>,
+    pub(super) pods: usize,
+    /// Whether anything is wrong. A pod that is merely starting is no problem.
+    pub(super) is_suspect: bool,
+    /// Whether the reason is only in each pod's log.
+    pub(super) needs_log: bool,
+}
+
+impl Sample {
+    pub(super) fn new(pod: &Arc<Pod>, subject: &Subject<'_>, id: String) -> Sample {
+        Sample { pod: Arc::clone(pod), container: subject.status.map(|status| status.name.clone()), id }
+    }
+
+    pub(super) fn subject(&self) -> Subject<'_> {
+        Subject::named(&self.pod, self.container.as_deref())
+    }
+}
+
+/// The most telling first. Of a Job's attempts, that is the last.
+pub(super) fn group(unready: &[Arc<Pod>], mut warnings_of: impl FnMut(&Pod) -> Vec<Arc<Notice>>) -> Vec<Problem> {
+    let mut groups: BTreeMap<String, Vec<(Sample, bool)>> = BTreeMap::new();
+    for pod in unready {
+        let warnings = warnings_of(pod);
+        let reasons: BTreeSet<&str> = warnings.iter().map(|notice| notice.reason.as_str()).collect();
+        for subject in collect::subjects(pod) {
+            let mut key = likeness::of_status(&subject);
+            if !subject.is_troubled() {
+                key += &format!(" {reasons:?}");
+            }
+            let run = subject.last_run().filter(|_| needs_log(&subject));
+            let id = format!("{key} {reasons:?} {:?}", run.map(|run| (&pod.metadata.uid, run.finished_at.0)));
+            let is_suspect = subject.is_troubled() || !reasons.is_empty();
+            groups.entry(key).or_default().push((Sample::new(pod, &subject, id), is_suspect));
         }
     }
+    let ended = |sample: &Sample| sample.subject().last_run().and_then(|run| run.finished_at.0);
+    let problem = |(key, mut cases): (String, Vec<(Sample, bool)>)| {
+        cases.sort_by_cached_key(|(case, _)| {
+            Reverse((case.subject().is_down(), case.subject().restarts(), ended(case)))
+        });
+        let (pods, mut cases) = (cases.len(), cases.into_iter());
+        let (example, is_suspect) = cases.next()?;
+        let needs_log = needs_log(&example.subject());
+        let others = cases.map(|(case, _)| case).take(if needs_log { MOST_SAMPLES - 1 } else { 0 }).collect();
+        Some(Problem { key, example, others, pods, is_suspect, needs_log })
+    };
+    let mut problems: Vec<Problem> = groups.into_iter().filter_map(problem).collect();
+    problems.sort_by_cached_key(|problem| Reverse((problem.example.subject().is_troubled(), ended(&problem.example))));
     problems
 }
 
-impl Problem<'_> {
-    /// Why there is no point in waiting, if there is none.
-    pub(super) fn hopeless(&self, max_restarts: u32, said: Option<&Report>) -> Option<String> {
-        let subject = &self.example;
-        // What was said of it had the Events to go by.
-        if said.is_some_and(|report| cannot_heal(evidence_of(report)))
-            || cannot_heal(&subject.evidence(Surroundings::default()))
-        {
-            return Some("this cannot heal by itself".to_owned());
-        }
-        // A pod that has failed is replaced, not restarted. Evicted ones stay around for days.
-        let is_looping =
-            subject.is_down() && subject.pod.status.phase != "Failed" && subject.restarts() >= max_restarts;
-        is_looping.then(|| gave_up(subject.restarts(), max_restarts))
+fn needs_log(subject: &Subject<'_>) -> bool {
+    let says_nothing = |run: &crate::model::Terminated| run.message.is_empty() && run.reason != "OOMKilled";
+    subject.is_troubled() && subject.last_run().is_some_and(says_nothing)
+}
+
+impl Problem {
+    pub(super) fn of_one(example: Sample) -> Problem {
+        let (key, needs_log) = (likeness::of_status(&example.subject()), needs_log(&example.subject()));
+        Problem { key, example, others: Vec::new(), pods: 1, is_suspect: true, needs_log }
     }
 
-    /// Whom it concerns.
-    pub(super) fn reach(&self) -> String {
-        let name = &self.example.pod.metadata.name;
-        if self.pods == 1 {
-            format!("pod {name} has a problem")
+    pub(super) fn samples(&self) -> impl Iterator<Item = &Sample> {
+        [&self.example].into_iter().chain(&self.others)
+    }
+
+    /// How long it has to last before it is worth saying.
+    pub(super) fn patience(&self) -> Duration {
+        let subject = self.example.subject();
+        if subject.pod.spec.node_name.is_empty() && subject.status.is_none() {
+            SCHEDULING_PATIENCE
+        } else if !subject.is_troubled() && subject.waiting().is_none() {
+            PROBE_PATIENCE
         } else {
-            format!("{} pods have the same problem as {name}", self.pods)
+            Duration::ZERO
+        }
+    }
+
+    /// Why a container that keeps failing, or is not started again, is given up on.
+    pub(super) fn exhausted(&self, max_restarts: u32) -> Option<String> {
+        let subject = self.example.subject();
+        let status = &subject.pod.status;
+        if !subject.is_down() {
+            return None;
+        }
+        if status.phase == "Failed" {
+            // Such a pod is replaced, not restarted. Evicted ones stay around for days, and do not count.
+            let replaced = u32::try_from(self.pods - 1).unwrap_or(u32::MAX);
+            return (status.reason.is_empty() && replaced >= max_restarts).then(|| gave_up(replaced, max_restarts));
+        }
+        if !subject.will_restart() {
+            return Some("a container has failed, and its restartPolicy does not start it again".to_owned());
+        }
+        (subject.restarts() >= max_restarts).then(|| gave_up(subject.restarts(), max_restarts))
+    }
+
+    /// Whom the report on `sample` concerns.
+    pub(super) fn reach(&self, sample: &Sample) -> String {
+        let name = &sample.pod.metadata.name;
+        match (self.pods, self.needs_log) {
+            (1, _) => format!("pod {name} has a problem"),
+            (pods, false) => format!("{pods} pods have the same problem as {name}"),
+            (pods, true) => format!("{name} is one of {pods} pods that ended with this exit code"),
         }
     }
 }
 
 pub(super) fn gave_up(restarts: u32, max_restarts: u32) -> String {
-    format!(
-        "still failing after {restarts} restart{} (the most allowed is {max_restarts})",
-        if restarts == 1 { "" } else { "s" }
-    )
+    format!("still failing after {} (the most allowed is {max_restarts})", count_restarts(restarts))
+}
+
+pub(super) fn count_restarts(restarts: u32) -> String {
+    format!("{restarts} restart{}", if restarts == 1 { "" } else { "s" })
 }

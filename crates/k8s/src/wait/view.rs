@@ -1,155 +1,166 @@
-//! The present state of one target, put together from the watches on it.
+//! The present state of one target, put together from the watches.
 
+use super::objects::{Notice, Template, Workload};
+use super::problems::{self, Problem};
+use super::rights;
+use super::standing::{Standing, is_done, pod_standing};
 use super::target::{Kind, Target};
-use super::workload::{self, Revision, Standing, Workload};
-use crate::Cluster;
-use crate::client::api::Failure;
-use crate::client::mirror::Mirror;
-use crate::client::path;
+use super::watches::Watches;
+use crate::Error;
+use crate::client::mirror::{Mirror, Mirrored, Selection};
+use crate::client::resource::{EVENTS, PODS};
+use crate::collect;
 use crate::model::{Condition, Metadata, Pod};
-use serde::de::DeserializeOwned;
-
-/// The watches on a target. Those on its pods start only if it is not ready at first sight.
-pub(super) struct Watches {
-    cluster: Cluster,
-    target: Target,
-    workload: Option<Mirror<Workload>>,
-    revisions: Option<Mirror<Revision>>,
-    pods: Option<Mirror<Pod>>,
-}
+use std::sync::Arc;
+use whykilled_diagnosis::evidence::Reason;
 
 pub(super) enum Sight {
     /// The first list has not come.
     Nothing,
+    Denied(Error),
     Absent,
     Present(Box<View>),
 }
 
 pub(super) struct View {
-    pub(super) metadata: Metadata,
+    pub(super) uid: String,
+    pub(super) template: Template,
     pub(super) standing: Standing,
-    /// The pods of the present revision that are not ready. Nothing until they have been listed.
-    pub(super) unready: Option<Vec<Pod>>,
-    /// Whether the present revision has no pod at all.
-    pub(super) has_no_pods: bool,
-    /// A pod of an earlier revision that the rollout cannot get past.
-    pub(super) blocked_by: Option<String>,
-    pub(super) creation_failure: Option<Condition>,
+    /// Whether it stays ready once it is, as a pod that has completed does.
+    pub(super) is_final: bool,
+    /// Whether all that may be read of its pods has come.
+    pub(super) is_complete: bool,
+    /// What is wrong with the pods of the present revision that are not ready.
+    pub(super) problems: Vec<Problem>,
+    /// The pods of the present revision that are ready, and were restarted.
+    pub(super) restarted: Vec<Arc<Pod>>,
+    pub(super) creation_failure: Option<Reason>,
     /// How often a Job that has had no success has started over with new pods.
     pub(super) job_retries: Option<u32>,
 }
 
-async fn changed<T: DeserializeOwned + Send + Sync + 'static>(mirror: &mut Option<Mirror<T>>) {
-    match mirror {
-        Some(mirror) => mirror.changed().await,
-        None => std::future::pending().await,
-    }
-}
-
-fn trouble<T: DeserializeOwned + Send + Sync + 'static>(mirror: Option<&Mirror<T>>) -> Option<(Failure, bool)> {
-    let contents = mirror?.contents();
-    Some((contents.trouble.clone()?, contents.given_up))
-}
-
 impl Watches {
-    pub(super) fn start(cluster: &Cluster, target: &Target) -> Watches {
-        let (path, by_name) =
-            (target.path(&cluster.namespace), ("fieldSelector", format!("metadata.name={}", target.name)));
-        let (workload, pods) = match target.kind {
-            Kind::Pod => (None, Some(Mirror::start(&cluster.api, path, by_name))),
-            _ => (Some(Mirror::start(&cluster.api, path, by_name)), None),
+    pub(super) fn look(&mut self, target: &Target) -> Sight {
+        let (resource, namespace) = (&target.resource, target.namespace.as_str());
+        let by_name = Selection::Name(target.name.clone());
+        let view = if target.kind == Kind::Pod {
+            let pod = find(self.plan.mirror(&mut self.pods, resource, namespace, by_name), target);
+            pod.map(|pod| {
+                let mut view = View::new(&pod.metadata, pod_standing(&pod));
+                view.is_final = pod.status.phase == "Succeeded";
+                self.add_pods(&mut view, vec![pod]);
+                view
+            })
+        } else {
+            let workload = find(self.plan.mirror(&mut self.workloads, resource, namespace, by_name), target);
+            workload.map(|workload| self.view_of(&workload, target))
         };
-        Watches { cluster: cluster.clone(), target: target.clone(), workload, revisions: None, pods }
+        view.map_or_else(|sight| sight, |view| Sight::Present(Box::new(view)))
     }
 
-    pub(super) async fn changed(&mut self) {
-        tokio::select! {
-            () = changed(&mut self.workload) => {}
-            () = changed(&mut self.revisions) => {}
-            () = changed(&mut self.pods) => {}
+    fn view_of(&mut self, workload: &Workload, target: &Target) -> View {
+        let Workload { metadata, spec, status, kind, .. } = workload;
+        let mut view = View { template: spec.template, ..View::new(metadata, workload.standing(target.promise)) };
+        view.is_final = matches!(kind, Kind::Job | Kind::Claim);
+        let is_done_already = matches!(view.standing, Standing::Done(_));
+        if *kind == Kind::Claim && !is_done_already {
+            self.add_claims_event(&mut view, metadata);
         }
-    }
-
-    /// Why what is known may be stale, and whether that is for good.
-    pub(super) fn trouble(&self) -> Option<(Failure, bool)> {
-        let troubles = [trouble(self.pods.as_ref()), trouble(self.revisions.as_ref()), trouble(self.workload.as_ref())];
-        troubles.into_iter().flatten().max_by_key(|(_, given_up)| *given_up)
-    }
-
-    pub(super) fn look(&mut self) -> Sight {
-        match &self.workload {
-            Some(mirror) => match first(mirror) {
-                Ok(workload) => Sight::Present(Box::new(self.view_of(&workload))),
-                Err(sight) => sight,
-            },
-            None => match self.pods.as_ref().map_or(Err(Sight::Nothing), first) {
-                Ok(pod) => Sight::Present(Box::new(View {
-                    unready: Some(vec![pod.clone()]),
-                    ..View::new(pod.metadata.clone(), workload::pod_standing(&pod))
-                })),
-                Err(sight) => sight,
-            },
-        }
-    }
-
-    fn view_of(&mut self, workload: &Workload) -> View {
-        let kind = self.target.kind;
-        let mut view = View::new(workload.metadata.clone(), workload.standing(kind));
-        if matches!(view.standing, Standing::Done(_)) {
+        if !kind.has_pods() || (*kind == Kind::Job && is_done_already) {
             return view;
         }
-        view.creation_failure = workload.creation_failure().cloned();
+        let failure = Condition::find(&status.conditions, "ReplicaFailure", true).filter(|_| !is_done_already);
+        view.creation_failure = failure.map(|failure| collect::reason(&failure.reason, &failure.message));
 
-        // A workload's selector cannot change, so these are started once.
-        let Cluster { api, namespace } = &self.cluster;
-        let selector = || ("labelSelector", workload.spec.selector.query());
-        let pods =
-            self.pods.get_or_insert_with(|| Mirror::start(api, path("", namespace, "pods"), selector())).contents();
-        let resource = match kind {
-            Kind::Deployment => Some("replicasets"),
-            Kind::DaemonSet => Some("controllerrevisions"),
-            _ => None,
-        };
-        let start = |resource| Mirror::start(api, path("apps", namespace, resource), selector());
-        let revisions = resource.map(|resource| self.revisions.get_or_insert_with(|| start(resource)).contents());
-        let revisions: Option<Vec<&Revision>> = match &revisions {
-            Some(contents) => contents.objects.as_ref().map(|objects| objects.values().collect()),
-            None => Some(Vec::new()),
-        };
-        let Some((pods, revisions)) = pods.objects.as_ref().zip(revisions) else { return view };
+        let selection = || Selection::Labels(spec.selector.query());
+        let pods = self.plan.mirror(&mut self.pods, &PODS, &metadata.namespace, selection());
+        let revisions = kind.revisions().filter(|_| !pods.is_denied());
+        let revisions =
+            revisions.map(|of| self.plan.mirror(&mut self.revisions, &of, &metadata.namespace, selection()));
+        view.is_complete = has_answered(pods) && revisions.is_none_or(has_answered);
+        let Some(pods) = pods.objects.as_ref().filter(|_| view.is_complete) else { return view };
+        let (mut present, earlier) = workload.split_pods(revisions.and_then(|mirror| mirror.objects.as_ref()), pods);
+        present.retain(|pod| pod.metadata.deletion_timestamp.is_none());
 
-        let living = pods.values().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        let (current, earlier) = workload.split_pods(kind, &revisions, living);
-        let is_unready = |pod: &&Pod| !matches!(workload::pod_standing(pod), Standing::Done(_));
-        view.has_no_pods = current.is_empty();
-        let unready: Vec<Pod> = current.into_iter().filter(is_unready).cloned().collect();
-        if kind == Kind::StatefulSet && unready.is_empty() && workload.is_observed(kind) {
-            view.blocked_by = earlier.into_iter().find(is_unready).map(|pod| pod.metadata.name.clone());
-        }
-        if kind == Kind::Job && workload.status.succeeded == 0 && unready.iter().all(|pod| pod.status.phase == "Failed")
+        let unready: Vec<&Arc<Pod>> = present.iter().filter(|pod| !is_done(pod)).collect();
+        let is_in_the_way = |pod: &&Arc<Pod>| !is_done(pod) && pod.metadata.deletion_timestamp.is_none();
+        if let Some(pod) = earlier.iter().find(is_in_the_way).map(|pod| &pod.metadata)
+            && (*kind == Kind::StatefulSet && unready.is_empty() && workload.is_observed())
+            && let Standing::Waiting(state) = &mut view.standing
         {
-            let at_once =
-                workload.spec.parallelism.unwrap_or(1).min(workload.spec.completions.unwrap_or(i64::MAX)).max(1);
+            *state += &format!(
+                "; pod {0} of an earlier revision is not ready, and may have to be deleted before it is replaced: \
+                 `kubectl delete pod {0} -n {1}`",
+                pod.name, pod.namespace
+            );
+        }
+        if *kind == Kind::Job && status.succeeded == 0 && unready.iter().all(|pod| pod.status.phase == "Failed") {
+            let at_once = spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(i64::MAX)).max(1);
             view.job_retries = u32::try_from(unready.len() as i64 / at_once - 1).ok();
         }
-        view.unready = Some(unready);
+        if unready.is_empty() && workload.lacks_pods() {
+            let refusal = self.warnings_of(metadata).into_iter().rfind(|notice| notice.reason == "FailedCreate");
+            view.creation_failure = refusal.map(|refusal| collect::reason(&refusal.reason, &refusal.message));
+        }
+        self.add_pods(&mut view, present);
         view
+    }
+
+    fn add_pods(&mut self, view: &mut View, pods: Vec<Arc<Pod>>) {
+        let (ready, unready): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| is_done(pod));
+        view.restarted = ready.into_iter().filter(|pod| pod.status.phase == "Running" && was_restarted(pod)).collect();
+        view.problems = problems::group(&unready, |pod| self.warnings_of(&pod.metadata));
+    }
+
+    /// A claim's status never says why it is not bound.
+    fn add_claims_event(&mut self, view: &mut View, claim: &Metadata) {
+        let Some(latest) = self.events_of(claim, "involvedObject.kind=PersistentVolumeClaim").pop() else { return };
+        view.standing = match latest.reason.as_str() {
+            // The pods that use it are waited for. If there are none, it stays unbound, and rightly so.
+            "WaitForFirstConsumer" => Standing::Done("it will be bound when a pod uses it".to_owned()),
+            reason => Standing::Waiting(format!("it is not bound ({reason}: {})", latest.message)),
+        };
+    }
+
+    fn warnings_of(&mut self, object: &Metadata) -> Vec<Arc<Notice>> {
+        self.events_of(object, "type=Warning")
+    }
+
+    /// The oldest first. No watch can select the Events of a set of pods, so this one is on their namespace.
+    fn events_of(&mut self, object: &Metadata, fields: &'static str) -> Vec<Arc<Notice>> {
+        let mirror = self.plan.mirror(&mut self.notices, &EVENTS, &object.namespace, Selection::Fields(fields));
+        let named = mirror.objects.iter().flat_map(|notices| notices.owned_by(&object.namespace, &object.name));
+        let mut own: Vec<_> = named.filter(|notice| notice.involved_object.uid == object.uid).cloned().collect();
+        own.sort_by_key(|notice| notice.last_timestamp.0);
+        own
     }
 }
 
-/// The one object that a selector by name matches.
-fn first<T: DeserializeOwned + Clone + Send + Sync + 'static>(mirror: &Mirror<T>) -> Result<T, Sight> {
-    mirror.contents().objects.as_ref().ok_or(Sight::Nothing)?.values().next().cloned().ok_or(Sight::Absent)
+pub(super) fn was_restarted(pod: &Pod) -> bool {
+    pod.statuses().any(|(status, _)| status.restart_count > Some(0))
+}
+
+fn has_answered<T>(mirror: &Mirror<T>) -> bool {
+    mirror.objects.is_some() || mirror.is_denied()
+}
+
+fn find<T: Mirrored>(mirror: &Mirror<T>, target: &Target) -> Result<Arc<T>, Sight> {
+    if let Some(failure) = mirror.trouble.clone().filter(|_| mirror.is_denied()) {
+        return Err(Sight::Denied(rights::refusal(failure, "list and watch", &target.resource)));
+    }
+    mirror.objects.as_ref().ok_or(Sight::Nothing)?.named(&target.namespace, &target.name).cloned().ok_or(Sight::Absent)
 }
 
 impl View {
-    fn new(metadata: Metadata, standing: Standing) -> View {
+    fn new(metadata: &Metadata, standing: Standing) -> View {
         View {
-            metadata,
+            uid: metadata.uid.clone(),
+            template: Template::default(),
             standing,
-            unready: None,
-            has_no_pods: false,
-            blocked_by: None,
+            is_final: false,
+            is_complete: true,
+            problems: Vec::new(),
+            restarted: Vec::new(),
             creation_failure: None,
             job_retries: None,
         }

@@ -1,0 +1,82 @@
+//! What was there before a command began, so that only what it changed is followed.
+
+use super::objects::{Revision, Template, Workload, hash};
+use super::standing::{Standing, is_done};
+use super::target::{Kind, Promise};
+use super::watches::Interest;
+use crate::client::mirror::Mirrored;
+use crate::model::{Metadata, Pod};
+use std::collections::{HashMap, HashSet};
+
+/// No more workloads than this are named as having been in trouble before.
+const MOST_NAMED: usize = 20;
+
+struct Before {
+    generation: i64,
+    template: Template,
+    was_in_trouble: bool,
+    /// Whether it was last seen with that template.
+    is_back: bool,
+}
+
+/// Objects are known by a hash of their UID, since there can be very many.
+#[derive(Default)]
+pub(super) struct Baseline {
+    workloads: HashMap<u64, Before>,
+    pods: HashSet<u64>,
+    /// Some of the workloads that were not ready.
+    pub(super) in_trouble: Vec<(Kind, Metadata)>,
+}
+
+impl Baseline {
+    /// The pod template that the workload with this UID had.
+    pub(super) fn template_of(&self, uid: &String) -> Option<Template> {
+        self.workloads.get(&hash(uid)).map(|before| before.template)
+    }
+
+    /// Whether it is left out because it has the template again with which it was in trouble before.
+    pub(super) fn is_back(&self, uid: &String) -> bool {
+        self.workloads.get(&hash(uid)).is_some_and(|before| before.is_back && before.was_in_trouble)
+    }
+}
+
+impl Interest for Baseline {
+    fn in_workload(&mut self, workload: &Workload, is_first: bool) -> bool {
+        let Workload { metadata, spec, kind, .. } = workload;
+        if is_first {
+            let is_held = spec.paused || spec.suspend;
+            let was_in_trouble = !is_held && !matches!(workload.standing(Promise::Nothing), Standing::Done(_));
+            let before =
+                Before { generation: metadata.generation, template: spec.template, was_in_trouble, is_back: true };
+            let is_new = self.workloads.insert(hash(&metadata.uid), before).is_none();
+            // Failed Jobs are kept for days, and hold nothing up.
+            if is_new && was_in_trouble && *kind != Kind::Job && self.in_trouble.len() < MOST_NAMED {
+                self.in_trouble.push((*kind, metadata.clone()));
+            }
+            return false;
+        }
+        // To scale a broken workload, or to roll back to it, is not to break it.
+        let has_changed = |before: &mut Before| {
+            before.is_back = before.template == spec.template;
+            !before.is_back || (before.generation != metadata.generation && !before.was_in_trouble)
+        };
+        metadata.deletion_timestamp.is_none()
+            && !workload.is_scheduled
+            && self.workloads.get_mut(&hash(&metadata.uid)).is_none_or(has_changed)
+    }
+
+    /// A revision gets a new pod only by being made or changed.
+    fn in_revision(&mut self, _: &Revision, is_first: bool) -> bool {
+        !is_first
+    }
+
+    fn in_pod(&mut self, pod: &Pod, is_first: bool) -> bool {
+        let uid = hash(&pod.metadata.uid);
+        if is_first {
+            self.pods.insert(uid);
+        }
+        !self.pods.contains(&uid)
+            && pod.metadata.deletion_timestamp.is_none()
+            && (!is_done(pod) || pod.owner().is_none())
+    }
+}

@@ -1,0 +1,170 @@
+//! When an object is ready. All of it is decided from present state.
+
+use super::objects::Workload;
+use super::target::{Kind, Promise};
+use crate::model::{Condition, Pod, given};
+use jiff::{SignedDuration, Timestamp};
+
+/// How long a new object of an unknown kind is given to get a status. Many kinds never get one.
+const FIRST_STATUS: SignedDuration = SignedDuration::from_secs(10);
+
+/// How far a rollout has come.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Standing {
+    Done(String),
+    Waiting(String),
+    /// Kubernetes itself has given up.
+    Failed(Condition),
+}
+
+pub(super) fn pod_standing(pod: &Pod) -> Standing {
+    let status = &pod.status;
+    match status.phase.as_str() {
+        "Succeeded" => Standing::Done("it has completed".to_owned()),
+        "Failed" => Standing::Failed(Condition {
+            reason: status.reason.clone(),
+            message: status.message.clone(),
+            ..Condition::default()
+        }),
+        _ if pod.metadata.deletion_timestamp.is_some() => Standing::Waiting("it is being deleted".to_owned()),
+        _ if Condition::find(&status.conditions, "Ready", true).is_some() => Standing::Done("it is running".to_owned()),
+        "Running" => Standing::Waiting("it is running and not ready".to_owned()),
+        _ => Standing::Waiting("it is pending".to_owned()),
+    }
+}
+
+pub(super) fn is_done(pod: &Pod) -> bool {
+    matches!(pod_standing(pod), Standing::Done(_))
+}
+
+/// A condition's reason and message.
+pub(super) fn explanation(condition: &Condition) -> String {
+    [&condition.reason, &condition.message].into_iter().filter_map(|part| given(part)).collect::<Vec<_>>().join(": ")
+}
+
+impl Workload {
+    /// Whether the status is about the present spec. Jobs, claims and some custom resources do not say.
+    pub(super) fn is_observed(&self) -> bool {
+        let may_be_silent = matches!(self.kind, Kind::Job | Kind::Claim | Kind::Conditions);
+        self.status.observed_generation.map_or(may_be_silent, |observed| observed >= self.metadata.generation)
+    }
+
+    pub(super) fn standing(&self, promise: Promise) -> Standing {
+        let Workload { spec, status, .. } = self;
+        if !self.is_observed() {
+            return Standing::Waiting("its controller has not seen the change yet".to_owned());
+        }
+        let wanted = spec.replicas.unwrap_or(1);
+        // With OnDelete, nothing replaces old pods, so to wait for that would be to wait for ever.
+        let replaces = spec.update_strategy.kind != "OnDelete";
+        let (done, text) = match self.kind {
+            Kind::Deployment => return self.deployment_standing(),
+            Kind::Job => return self.job_standing(),
+            Kind::DaemonSet => {
+                let (wanted, updated, available) =
+                    (status.desired_number_scheduled, status.updated_number_scheduled, status.number_available);
+                (
+                    (updated >= wanted || !replaces) && available >= wanted,
+                    format!("{updated} of {wanted} pods updated, {available} available"),
+                )
+            }
+            Kind::StatefulSet => {
+                let (updated, ready) = (status.updated_replicas, status.ready_replicas);
+                let is_updated = updated >= wanted.saturating_sub(spec.update_strategy.rolling_update.partition)
+                    || given(&status.update_revision).is_some_and(|revision| revision == status.current_revision);
+                (
+                    (is_updated || !replaces) && ready >= wanted,
+                    format!("{updated} of {wanted} replicas updated, {ready} ready"),
+                )
+            }
+            Kind::ReplicaSet => {
+                let available = status.available_replicas;
+                (available >= wanted, format!("{available} of {wanted} replicas available"))
+            }
+            Kind::Claim => (status.phase == "Bound", format!("it is {}", status.phase.to_lowercase())),
+            Kind::Conditions | Kind::Passive | Kind::Pod => return self.standing_by_conditions(promise),
+        };
+        if done { Standing::Done(text) } else { Standing::Waiting(text) }
+    }
+
+    fn deployment_standing(&self) -> Standing {
+        let Workload { metadata, spec, status, .. } = self;
+        let (wanted, updated, available) =
+            (spec.replicas.unwrap_or(1), status.updated_replicas, status.available_replicas);
+        let old = status.replicas.saturating_sub(updated);
+        let mut text = format!("{updated} of {wanted} replicas updated, {available} available");
+        if updated >= wanted && old <= 0 && available >= updated {
+            return Standing::Done(text);
+        }
+        if let Some(late) = status.conditions.iter().find(|condition| condition.reason == "ProgressDeadlineExceeded") {
+            return Standing::Failed(late.clone());
+        }
+        if old > 0 {
+            text += &format!(", {old} old");
+        }
+        if spec.paused {
+            let resume = format!("kubectl rollout resume deployment/{} -n {}", metadata.name, metadata.namespace);
+            text += &format!("; the rollout is paused until `{resume}`");
+        }
+        Standing::Waiting(text)
+    }
+
+    fn job_standing(&self) -> Standing {
+        let Workload { spec, status, .. } = self;
+        let holds = |kind| Condition::find(&status.conditions, kind, true);
+        let text = format!("{} of {} completions", status.succeeded, spec.completions.unwrap_or(1));
+        match holds("Failed").or(holds("FailureTarget")) {
+            Some(failed) => Standing::Failed(failed.clone()),
+            None if holds("Complete").is_some() => Standing::Done(text),
+            None if spec.suspend => Standing::Waiting(format!("{text}; the Job is suspended")),
+            None => Standing::Waiting(format!("{text}, {} active", status.active)),
+        }
+    }
+
+    fn standing_by_conditions(&self, promise: Promise) -> Standing {
+        let Workload { metadata, status, .. } = self;
+        let with = |kind, holds| Condition::find(&status.conditions, kind, holds);
+        let named = |kind| status.conditions.iter().find(|condition| condition.kind == kind);
+        let told = |condition: &Condition| match explanation(condition) {
+            why if why.is_empty() => format!("{} is {}", condition.kind, condition.status.0),
+            why => format!("{} is {} ({why})", condition.kind, condition.status.0),
+        };
+        if metadata.deletion_timestamp.is_some() {
+            return Standing::Waiting("it is being deleted".to_owned());
+        }
+        if let Some(stalled) = with("Stalled", true).or(with("NamesAccepted", false)) {
+            return Standing::Failed(stalled.clone());
+        }
+        let verdict = ["Ready", "Established", "Available"].into_iter().find_map(named);
+        let not_yet = verdict.filter(|verdict| with(&verdict.kind, true).is_none());
+        // A failure to sync is the reason why it is not ready, and it can stay ready with an earlier spec.
+        if let Some(obstacle) = with("Synced", false).or(not_yet).or(with("Reconciling", true)) {
+            return Standing::Waiting(told(obstacle));
+        }
+        let age = metadata.creation_timestamp.0.map(|created| Timestamp::now().duration_since(created).abs());
+        let is_blank = !status.has_details && status.conditions.is_empty();
+        match (verdict, promise) {
+            (Some(verdict), _) => Standing::Done(told(verdict)),
+            (None, Promise::Readiness) if !status.has_details || named("Synced").is_some() => {
+                Standing::Waiting("its controller has not said yet whether it is ready".to_owned())
+            }
+            (None, Promise::Status) if is_blank && age.is_some_and(|age| age < FIRST_STATUS) => {
+                Standing::Waiting("it is new, and has no status yet".to_owned())
+            }
+            _ => {
+                Standing::Done(named("Synced").map_or_else(|| "it has no Ready condition to wait for".to_owned(), told))
+            }
+        }
+    }
+
+    /// Whether its controller has yet to make a pod that it should have.
+    pub(super) fn lacks_pods(&self) -> bool {
+        let Workload { spec, status, .. } = self;
+        match self.kind {
+            Kind::StatefulSet => status.replicas < spec.replicas.unwrap_or(1),
+            Kind::DaemonSet => status.current_number_scheduled < status.desired_number_scheduled,
+            Kind::Job => status.active == 0 && !spec.suspend,
+            _ => false,
+        }
+    }
+}

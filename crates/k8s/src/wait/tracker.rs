@@ -1,0 +1,145 @@
+//! Keeps track of one target: says what is new, and knows what to say at the end.
+
+use super::findings::Findings;
+use super::inquiries::Inquiries;
+use super::outcome::{Ending, Progress, Verdict};
+use super::problems::{Problem, gave_up};
+use super::standing::{Standing, explanation};
+use super::target::{Kind, Target};
+use super::view::View;
+use crate::collect;
+use whykilled_diagnosis::evidence::{Evidence, Reason, Rollout, Source};
+use whykilled_diagnosis::text::Text;
+use whykilled_diagnosis::{Gap, Report, diagnose};
+
+/// How often a container may be restarted, unless the user says.
+const USUAL_RESTARTS: u32 = 3;
+
+pub(super) struct Tracker {
+    pub(super) target: Target,
+    /// Its place among all trackers.
+    number: usize,
+    /// The latest. It is kept when the object is deleted.
+    pub(super) view: Option<Box<View>>,
+    pub(super) findings: Findings,
+    has_said_creation_failure: bool,
+    /// Whether a problem of it was said.
+    pub(super) has_spoken: bool,
+    /// Whether the rollout was deleted or replaced, so that its pods may have gone before it was last seen.
+    pub(super) is_gone: bool,
+}
+
+/// The limit on restarts. A Job has one of its own, which counts unless the user gives one.
+pub(super) fn restart_limit(kind: Kind, given: Option<u32>) -> Option<u32> {
+    given.or((kind != Kind::Job).then_some(USUAL_RESTARTS))
+}
+
+impl Tracker {
+    pub(super) fn new(target: Target, number: usize) -> Tracker {
+        let findings = Findings::default();
+        Tracker {
+            target,
+            number,
+            view: None,
+            findings,
+            has_said_creation_failure: false,
+            has_spoken: false,
+            is_gone: false,
+        }
+    }
+
+    pub(super) fn standing(&self) -> Option<&Standing> {
+        self.view.as_ref().map(|view| &view.standing)
+    }
+
+    fn problems(&self) -> &[Problem] {
+        self.view.as_ref().map_or(&[], |view| &view.problems)
+    }
+
+    /// Takes its present state, and looks into what is new in it.
+    pub(super) fn see(&mut self, view: Box<View>, inquiries: &mut Inquiries) {
+        if !matches!(view.standing, Standing::Done(_)) {
+            self.findings.ask(&view.problems, self.number, inquiries);
+        }
+        self.view = Some(view);
+    }
+
+    /// The problems that have not been said yet.
+    pub(super) fn news(&mut self) -> Vec<Progress> {
+        let Some(view) = &self.view else { return Vec::new() };
+        let mut news = self.findings.news(&view.problems);
+        if !self.has_said_creation_failure && view.creation_failure.is_some() {
+            self.has_said_creation_failure = true;
+            let report = self.report(false, "", view.creation_failure.clone(), &[]);
+            news.push(("its pods cannot be created".to_owned(), report));
+        }
+        self.has_spoken |= !news.is_empty();
+        news.into_iter().map(|(reach, report)| Progress::problem(&self.target, &reach, report)).collect()
+    }
+
+    /// Why there is no point in waiting, if there is none.
+    pub(super) fn hopeless(&self, max_restarts: Option<u32>) -> Option<String> {
+        let view = self.view.as_ref()?;
+        let limit = restart_limit(self.target.kind, max_restarts);
+        match &view.standing {
+            Standing::Done(_) => None,
+            Standing::Failed(condition) => Some(explanation(condition)),
+            Standing::Waiting(_) if view.problems.iter().any(|problem| self.findings.cannot_heal(problem)) => {
+                Some("this cannot heal by itself".to_owned())
+            }
+            Standing::Waiting(_) if self.target.kind == Kind::Job => {
+                let limit = limit?;
+                let down = view.problems.iter().map(|problem| problem.example.subject()).filter(|it| it.is_down());
+                let restarts =
+                    down.filter(|it| it.will_restart()).map(|it| it.restarts()).chain(view.job_retries).max();
+                restarts.filter(|restarts| *restarts >= limit).map(|restarts| gave_up(restarts, limit))
+            }
+            Standing::Waiting(_) => view.problems.iter().find_map(|problem| problem.exhausted(limit?)),
+        }
+    }
+
+    /// Prepares for [`Tracker::ending`].
+    pub(super) fn ask_again(&mut self, inquiries: &mut Inquiries) {
+        let Some(view) = &mut self.view else { return };
+        view.problems.sort_by_key(|problem| !self.findings.cannot_heal(problem));
+        self.findings.ask_again(&view.problems, self.number, inquiries);
+    }
+
+    /// `gaps` are what could not be read of the cluster as a whole.
+    pub(super) fn ending(&self, verdict: Verdict, why: &str, gaps: &[Gap]) -> Ending {
+        let view = self.view.as_ref().filter(|_| verdict != Verdict::Ready);
+        // A Job that fails deletes the pods that were still restarting.
+        let history = self.target.kind == Kind::Job || (self.is_gone && self.problems().is_empty());
+        let mut reports = view.map(|view| self.findings.reports(&view.problems, history)).unwrap_or_default();
+        let creation_failure = view.and_then(|view| view.creation_failure.clone());
+        reports.extend(creation_failure.map(|failure| self.report(false, "", Some(failure), gaps)));
+
+        let shared = self.problems().first().filter(|problem| problem.pods > 1 && !reports.is_empty());
+        let shared = shared.filter(|problem| problem.example.subject().is_troubled() && self.target.kind != Kind::Job);
+        let lead =
+            shared.map_or_else(|| why.to_owned(), |problem| format!("{why}; {}", problem.reach(&problem.example)));
+        let parts = [lead].into_iter().chain(reports.iter().map(|report| report.brief(1024)));
+        let parts: Vec<String> = parts.map(|part| part.trim_end_matches('.').to_owned()).collect();
+        let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(". ");
+        let is_explained = !reports.is_empty();
+        if !is_explained {
+            let failure = match view.map(|view| &view.standing) {
+                Some(Standing::Failed(condition)) => Some(collect::reason(&condition.reason, &condition.message)),
+                _ => None,
+            };
+            reports.push(self.report(verdict == Verdict::Ready, why, failure, gaps));
+        }
+        Ending { target: self.target.to_string(), verdict, text: Text::line(&text), reports, is_explained }
+    }
+
+    /// A report on the target as a whole, for when no pod is to blame.
+    fn report(&self, done: bool, state: &str, failure: Option<Reason>, gaps: &[Gap]) -> Report {
+        diagnose(&Evidence {
+            source: Source::Pod,
+            subject: Some(Text::line(&self.target.short())),
+            rollout: Some(Rollout { done, state: Text::line(state).cut(2048), failure }),
+            gaps: gaps.to_vec(),
+            ..Evidence::default()
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Looks at the targets of a wait until each has a verdict.
+
+use super::lookout::{FIRST_CONTACT, Lookout};
+use super::objects::{Revision, Workload};
+use super::outcome::{Ending, Progress, Verdict};
+use super::problems::Problem;
+use super::stability::{self, Stability};
+use super::standing::{Standing, is_done};
+use super::target::Target;
+use super::tracker::restart_limit;
+use super::view::{Sight, was_restarted};
+use super::watches::Interest;
+use crate::Error;
+use crate::client::api::Failure;
+use crate::model::{Metadata, Pod};
+use std::collections::BTreeSet;
+use std::time::Duration;
+use tokio::time::Instant;
+use whykilled_diagnosis::units;
+
+/// The first lists of a large namespace take a while. Even a timeout of zero allows this long for them.
+const FIRST_LISTS: Duration = Duration::from_secs(30);
+
+/// The targets, by namespace and name.
+struct Names(BTreeSet<(String, String)>);
+
+impl Names {
+    fn has(&self, object: &Metadata) -> bool {
+        self.0.contains(&(object.namespace.clone(), object.name.clone()))
+    }
+}
+
+impl Interest for Names {
+    fn in_workload(&mut self, workload: &Workload, _: bool) -> bool {
+        self.has(&workload.metadata)
+    }
+
+    fn in_revision(&mut self, Revision { metadata, .. }: &Revision, _: bool) -> bool {
+        metadata.owner_references.iter().any(|owner| self.0.contains(&(metadata.namespace.clone(), owner.name.clone())))
+    }
+
+    fn in_pod(&mut self, pod: &Pod, _: bool) -> bool {
+        !is_done(pod) || was_restarted(pod) || self.has(&pod.metadata)
+    }
+}
+
+#[derive(Default)]
+struct Course {
+    verdict: Option<(Verdict, String)>,
+    last_state: String,
+    stability: Stability,
+}
+
+pub(super) struct Waiting {
+    lookout: Lookout,
+    names: Names,
+    /// One for each tracker.
+    courses: Vec<Course>,
+    max_restarts: Option<u32>,
+    stable_for: Duration,
+    started: Instant,
+}
+
+impl Waiting {
+    pub(super) fn new(lookout: Lookout, max_restarts: Option<u32>, stable_for: Duration) -> Waiting {
+        let name = |Target { namespace, name, .. }: &Target| (namespace.clone(), name.clone());
+        let names = Names(lookout.trackers.iter().map(|tracker| name(&tracker.target)).collect());
+        let courses = lookout.trackers.iter().map(|_| Course::default()).collect();
+        Waiting { lookout, names, courses, max_restarts, stable_for, started: Instant::now() }
+    }
+
+    pub(super) fn pass(&mut self, number: usize, why: String) {
+        self.courses[number].verdict = Some((Verdict::Ready, why));
+    }
+
+    pub(super) fn has_failure(&self) -> bool {
+        self.courses.iter().any(|course| matches!(course.verdict, Some((Verdict::Failed, _))))
+    }
+
+    /// It may be cancelled.
+    pub(super) async fn next_look(&mut self) {
+        self.lookout.next_look(&mut self.names).await;
+    }
+
+    /// Says whether every target has a verdict. With `stopping`, one that is known well enough gets one.
+    pub(super) fn look(&mut self, stopping: bool) -> Result<bool, Error> {
+        for number in 0..self.courses.len() {
+            if self.courses[number].verdict.is_none() {
+                self.courses[number].verdict = self.judge(number, stopping)?;
+            }
+        }
+        self.lookout.end_look();
+        Ok(self.courses.iter().all(|course| course.verdict.is_some()))
+    }
+
+    fn judge(&mut self, number: usize, stopping: bool) -> Result<Option<(Verdict, String)>, Error> {
+        let Lookout { watches, trackers, inquiries, .. } = &mut self.lookout;
+        let tracker = &mut trackers[number];
+        let sight = watches.look(&tracker.target);
+        let (trouble, given_up) = watches.plan.trouble.take().map_or((None, false), |(it, gone)| (Some(it), gone));
+        let had_time = self.started.elapsed() >= if trouble.is_some() { FIRST_CONTACT } else { FIRST_LISTS };
+        let view = match sight {
+            // Another object of its name means that it was deleted.
+            Sight::Present(view) if tracker.view.as_ref().is_none_or(|earlier| earlier.uid == view.uid) => view,
+            Sight::Denied(error) => return Err(error),
+            Sight::Nothing => {
+                return match trouble {
+                    Some(failure) if given_up || (had_time && (stopping || failure.status.is_none())) => {
+                        Err(failure.into())
+                    }
+                    None if had_time && stopping => Err(Failure::unreachable("it does not answer").into()),
+                    _ => Ok(None),
+                };
+            }
+            _ if tracker.view.is_none() => return Err(tracker.target.not_found()),
+            _ => return Ok(Some((Verdict::Failed, "it was deleted while it was being waited for".to_owned()))),
+        };
+        let is_complete = view.is_complete || had_time || given_up;
+        let standing = view.standing.clone();
+        tracker.see(view, inquiries);
+
+        let state = match standing {
+            Standing::Done(_) | Standing::Failed(_) if !is_complete => return Ok(None),
+            Standing::Done(text) => match self.judge_ready(number, text) {
+                Ok(verdict) => return Ok(Some(verdict)),
+                Err(state) => state,
+            },
+            Standing::Waiting(state) if !given_up => {
+                self.courses[number].stability.interrupt();
+                state
+            }
+            _ => String::new(),
+        };
+        if let Some(why) = self.lookout.trackers[number].hopeless(self.max_restarts) {
+            return Ok(Some((Verdict::Failed, why)));
+        }
+        let state = match trouble {
+            Some(failure) if given_up => return Err(failure.into()),
+            Some(Failure { status: None, .. }) => state + " (when last seen: the API server cannot be reached)",
+            Some(Failure { status: Some(status), .. }) => {
+                format!("{state} (when last seen: the API server answers {status})")
+            }
+            None => state,
+        };
+        if stopping && is_complete {
+            return Ok(Some((Verdict::Unfinished, state)));
+        }
+        if state != self.courses[number].last_state {
+            self.lookout.say(&Progress::state(&self.lookout.trackers[number].target, &state));
+            self.courses[number].last_state = state;
+        }
+        self.lookout.say_news_of(number);
+        Ok(None)
+    }
+
+    /// The verdict on a target that is ready now, or else its state while it has yet to stay so.
+    fn judge_ready(&mut self, number: usize, text: String) -> Result<(Verdict, String), String> {
+        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        let tracker = &mut trackers[number];
+        let Some(view) = &mut tracker.view else { return Err(text) };
+        let restarts = stability::restarts(&view.restarted);
+        let limit = restart_limit(tracker.target.kind, self.max_restarts).unwrap_or(u32::MAX);
+        let held_for = self.courses[number].stability.held_for(&restarts, limit);
+        let warning = restarts.first().and_then(|latest| latest.warning());
+        if let Some(latest) = restarts.first().filter(|_| warning.is_some() || held_for.is_err()) {
+            view.problems = vec![Problem::of_one(latest.sample.clone())];
+            tracker.findings.ask(&view.problems, number, inquiries);
+        }
+        let text = warning.map_or_else(|| text.clone(), |warning| format!("{text}; but {warning}"));
+        match held_for {
+            Err(why) => Ok((Verdict::Failed, why)),
+            Ok(time) if time >= self.stable_for || view.is_final => Ok((Verdict::Ready, text)),
+            Ok(_) => {
+                let time = units::duration(units::millis(self.stable_for));
+                Err(format!("it is ready, and has to stay so with no restart for {time}"))
+            }
+        }
+    }
+
+    /// The endings of all targets. One that has no verdict yet is given as it was last seen.
+    pub(super) async fn finish(mut self) -> Vec<Ending> {
+        let verdicts = self.courses.into_iter().map(|course| match course.verdict {
+            None if course.last_state.is_empty() => (Verdict::Unfinished, "it has not been seen yet".to_owned()),
+            verdict => verdict.unwrap_or((Verdict::Unfinished, course.last_state)),
+        });
+        let verdicts: Vec<(Verdict, String)> = verdicts.collect();
+        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        // Failures first, since there may not be time for all.
+        for wanted in [Verdict::Failed, Verdict::Unfinished] {
+            let chosen = trackers.iter_mut().zip(&verdicts).filter(|(_, (verdict, _))| *verdict == wanted);
+            chosen.for_each(|(tracker, _)| tracker.ask_again(inquiries));
+        }
+        let has_warning = |(tracker, (verdict, _)): (&super::tracker::Tracker, &(Verdict, String))| {
+            *verdict != Verdict::Ready || tracker.view.as_ref().is_some_and(|view| !view.restarted.is_empty())
+        };
+        if trackers.iter().zip(&verdicts).any(has_warning) {
+            self.lookout.last_look().await;
+        }
+        let gaps = self.lookout.gaps();
+        let mut endings = Vec::new();
+        for (number, (verdict, why)) in verdicts.into_iter().enumerate() {
+            if verdict == Verdict::Ready {
+                self.lookout.say_news_of(number);
+            }
+            endings.push(self.lookout.trackers[number].ending(verdict, &why, &gaps));
+        }
+        endings
+    }
+}
