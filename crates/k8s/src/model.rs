@@ -104,8 +104,19 @@ part! {
         env: Vec<Variable>,
         resources: Resources,
         restart_policy: String,
+        restart_policy_rules: Vec<RestartRule>,
         liveness_probe: Option<Probe>,
         startup_probe: Option<Probe>,
+    }
+
+    struct RestartRule {
+        action: String,
+        exit_codes: ExitCodes,
+    }
+
+    struct ExitCodes {
+        operator: String,
+        values: Vec<i32>,
     }
 
     struct Variable {

@@ -4,6 +4,7 @@ mod events;
 mod evidence;
 mod kills;
 mod message;
+mod restarts;
 
 pub(crate) use evidence::{Surroundings, reason, secrets_of};
 pub use kills::place_of_kill;
@@ -126,18 +127,6 @@ impl<'a> Subject<'a> {
 
     fn is_sidecar(&self) -> bool {
         self.is_init && self.spec().is_some_and(|spec| spec.restart_policy == "Always")
-    }
-
-    /// Whether it is restarted even after exit 0. Without the spec, a restart after exit 0 shows it.
-    fn always_restarts(&self) -> bool {
-        let was_restarted = self
-            .status
-            .is_some_and(|status| status.state.terminated.is_none() && status.last_state.terminated.is_some());
-        let by_policy =
-            self.pod.spec.restart_policy == "Always" || (self.pod.spec.restart_policy.is_empty() && was_restarted);
-        let is_over = self.pod.metadata.deletion_timestamp.is_some()
-            || ["Succeeded", "Failed"].contains(&self.pod.status.phase.as_str());
-        !is_over && !self.pod.docker && (self.is_sidecar() || (!self.is_init && by_policy))
     }
 
     pub(crate) fn is_troubled(&self) -> bool {
