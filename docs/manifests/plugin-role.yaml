@@ -1,24 +1,26 @@
-# The least that `kubectl whykilled` needs in a namespace. Leave out the kinds that you do not wait for.
+# All that `kubectl whykilled` uses in a namespace. It does what it can with less, and names what it lacks.
+# For `-A`, make it a ClusterRole. To wait for a custom resource, add list and watch on that.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: whykilled-plugin
 rules:
-  # `pod` needs get; `wait` needs list and watch.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
-  # Without these two it still answers, and lists what it could not read.
   - apiGroups: [""]
-    resources: [events]
-    verbs: [list]
+    resources: [events, persistentvolumeclaims]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
-  # For `wait`. ReplicaSets go with Deployments, and ControllerRevisions with DaemonSets.
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  # These tell a DaemonSet's new pods from its old ones.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
     verbs: [list, watch]
   - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [list, watch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]

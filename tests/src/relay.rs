@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
@@ -13,6 +13,7 @@ struct Counters {
     received: AtomicU64,
     /// Connections with a lower number than this are frozen.
     frozen_below: AtomicU64,
+    clients: Mutex<Vec<TcpStream>>,
 }
 
 /// A relay to one port. Its threads last as long as the test does.
@@ -31,6 +32,9 @@ impl Relay {
             for client in listener.incoming().flatten() {
                 let number = counters.connections.fetch_add(1, SeqCst);
                 let Ok(server) = TcpStream::connect(("127.0.0.1", server_port)) else { continue };
+                if lifetime.is_none() {
+                    counters.clients.lock().unwrap().push(client.try_clone().unwrap());
+                }
                 for (from, to, is_answer) in [(&client, &server, false), (&server, &client, true)] {
                     let (from, to, counters) =
                         (from.try_clone().unwrap(), to.try_clone().unwrap(), Arc::clone(&counters));
@@ -60,6 +64,11 @@ impl Relay {
     /// The bytes that the server has sent through it.
     pub fn received_bytes(&self) -> u64 {
         self.counters.received.load(SeqCst)
+    }
+
+    /// Cuts the connections that are open now, if they have no lifetime.
+    pub fn cut(&self) {
+        self.counters.clients.lock().unwrap().drain(..).for_each(|client| drop(client.shutdown(Shutdown::Both)));
     }
 
     /// The connections that are open now stay open, and never carry another byte.

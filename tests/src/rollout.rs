@@ -69,7 +69,7 @@ impl<'a> Namespace<'a> {
     /// The path of a collection such as `pods`, or of something in it such as `deployments/web/status`.
     pub fn path(&self, resource: &str) -> String {
         let root = match resource.split(['/', '?']).next() {
-            Some("pods" | "events") => "api",
+            Some("pods" | "events" | "persistentvolumeclaims") => "api",
             Some("jobs") => "apis/batch",
             _ => "apis/apps",
         };

@@ -1,6 +1,6 @@
 //! `wait` on a bad network, and on a server that is crowded, busy or restarting.
 
-use crate::{LAST_WORDS, SERVER, pending_deployment, start, start_via};
+use crate::{LAST_WORDS, SERVER, follow_via, pending_deployment, start, start_via};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use std::process::Stdio;
@@ -131,4 +131,43 @@ fn five_thousand_other_deployments_add_no_traffic() {
     };
     let (alone, crowded) = (bytes(&alone, 0..0), bytes(&crowd, 5000..5050));
     assert!(crowded * 10 <= alone * 12, "{crowded} bytes in the crowd, {alone} alone");
+}
+
+#[test]
+fn a_hundred_objects_share_a_few_watches_and_outlast_a_cut() {
+    let server = ApiServer::start();
+    let namespace = Namespace::new(&server, "many");
+    add_others(&namespace, 0..300);
+    let relay = Relay::start(server.port(), None);
+    let kubeconfig = server.kubeconfig_via(relay.port());
+    let targets = |count| (0..count).map(|number| format!(" deploy/other-{number}")).collect::<String>();
+    // The server counts the watches, which is what would grow if connections were shared and watches were not.
+    let watches = || {
+        let metrics = server.kubectl(&["get", "--raw", "/metrics"]);
+        let is_ours = |line: &&str| line.starts_with("apiserver_longrunning_requests") && line.contains("\"apps\"");
+        metrics.lines().filter(is_ours).map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum::<u32>()
+    };
+    let mut plugin = start_via(&namespace, &kubeconfig, &format!("wait{}", targets(100)));
+    plugin.until("deployment/other-99: its controller has not seen");
+    assert!(watches() <= 4 && relay.connections() <= 4, "{} watches, {} connections", watches(), relay.connections());
+
+    relay.cut();
+    let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
+    for number in 0..100 {
+        namespace.patch(&format!("deployments/other-{number}/status"), &json!({"status": status}));
+    }
+    assert_eq!(plugin.ends(0, "").stdout.matches(" is ready: ").count(), 100);
+}
+
+#[test]
+fn follow_outlasts_watches_that_are_cut() {
+    let namespace = Namespace::new(&SERVER, "follow-cut");
+    let relay = Relay::start(SERVER.port(), None);
+    let mut plugin = follow_via(&namespace, &SERVER.kubeconfig_via(relay.port()), "", "read -r line; exit 1");
+    relay.cut();
+    let pods = pending_deployment(&namespace);
+    relay.cut();
+    namespace.set(&pods, &crashing(1, LAST_WORDS));
+    plugin.until("check DB_HOST");
+    plugin.ends(1, "deployment/web is not ready yet");
 }

@@ -1,26 +1,10 @@
 //! What `wait` and `pod` make of each state of a rollout.
 
-use crate::{LAST_WORDS, SERVER, pending_deployment, start};
-use serde_json::{Value, json};
+use crate::{LAST_WORDS, SERVER, add_event, job, new_image, pending_deployment, start, uid_of, waiting};
+use serde_json::json;
 use std::io::{BufRead, BufReader};
 use whykilled_tests::program;
 use whykilled_tests::rollout::{Namespace, crashing, exited, pod, ready, status, workload};
-
-fn new_image(tag: u32) -> Value {
-    json!({"spec": {"template": {"spec": {"containers": [{"name": "app", "image": format!("localhost/app:{tag}")}]}}}})
-}
-
-fn add_event(namespace: &Namespace<'_>, pod: &str, uid: &Value, reason: &str, message: &str) {
-    let object = json!({"kind": "Pod", "namespace": namespace.name, "name": pod, "uid": uid});
-    // A kubelet stamps each Event. This time is within the run that `exited` gives.
-    let event = json!({"metadata": {"generateName": "event-"}, "involvedObject": object, "type": "Warning",
-        "reason": reason, "message": message, "lastTimestamp": "2026-01-05T10:00:01Z"});
-    namespace.create("events", event);
-}
-
-fn uid_of(namespace: &Namespace<'_>, pod: &str) -> Value {
-    namespace.server.get(&namespace.path(&format!("pods/{pod}")))["metadata"]["uid"].clone()
-}
 
 #[test]
 fn every_kind_is_waited_for_at_once_and_a_finished_rollout_is_answered_from_its_state() {
@@ -45,12 +29,6 @@ fn every_kind_is_waited_for_at_once_and_a_finished_rollout_is_answered_from_its_
 
     let again = start(&namespace, &format!("wait {targets} --timeout 0 --json")).ends(0, "");
     assert_eq!((again.stdout.matches("\"cause\":\"ok\"").count(), again.said.as_str()), (5, ""));
-}
-
-fn job(name: &str, backoff_limit: u32) -> Value {
-    let mut job = workload(name, json!({"backoffLimit": backoff_limit, "manualSelector": true}));
-    job["spec"]["template"]["spec"]["restartPolicy"] = json!("Never");
-    job
 }
 
 #[test]
@@ -107,9 +85,6 @@ fn only_pods_of_the_present_revision_are_blamed() {
 fn what_cannot_heal_fails_at_once_and_what_can_is_only_said() {
     let namespace = Namespace::new(&SERVER, "obstacles");
     let pods = pending_deployment(&namespace);
-    let waiting = |reason: &str, message: &str| {
-        status("Pending", 0, json!({"waiting": {"reason": reason, "message": message}}), json!({}))
-    };
     namespace.set(&pods, &waiting("ContainerCreating", ""));
     let uid = uid_of(&namespace, &pods[0]);
     add_event(&namespace, &pods[0], &uid, "FailedMount", "MountVolume.SetUp failed: configmap \"settings\" not found");
@@ -185,8 +160,6 @@ fn the_documented_role_is_enough_and_what_is_denied_is_said() {
     kubectl("create rolebinding full --role whykilled-plugin --user full");
     kubectl("create role pods --verb get --resource pods");
     kubectl("create rolebinding pods --role pods --user pods");
-    kubectl("create role deployments --verb list,watch --resource deployments");
-    kubectl("create rolebinding deployments --role deployments --user deployments");
 
     let full = start(&namespace, &format!("pod {} --as full --json", pods[0])).ends(0, "its liveness probe failed");
     assert_eq!((&full.report()["confidence"], &full.report()["gaps"]), (&json!("confirmed"), &json!([])));
@@ -197,7 +170,6 @@ fn the_documented_role_is_enough_and_what_is_denied_is_said() {
         .report();
     assert_eq!((&bare["cause"], &bare["gaps"][1]["source"]), (&json!("unknown"), &json!("pods/log")));
     start(&namespace, "wait deploy/web --as nobody").ends(2, "access denied: deployments.apps \"web\" is forbidden");
-    start(&namespace, "wait deploy/web --as deployments").ends(2, "cannot list resource");
     start(&namespace, "wait deploy/web --token wrong").ends(2, "does not accept the credentials");
 }
 

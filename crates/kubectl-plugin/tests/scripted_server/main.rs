@@ -113,7 +113,7 @@ fn after_410_it_lists_again_and_notices_what_changed_meanwhile() {
     let watching: Vec<bool> =
         requests[..3].iter().map(|(request, _)| request.contains("watch=true&resourceVersion=7")).collect();
     assert_eq!(watching, [false, true, false]);
-    assert!(requests[0].0.starts_with("GET /api/v1/namespaces/shop/pods?fieldSelector=metadata.name%3Dsolo "));
+    assert!(requests[0].0.starts_with("GET /api/v1/namespaces/shop/pods?fieldSelector=metadata.name%3Dsolo&"));
 
     let ((code, said), _) = against(vec![list(7, PENDING), ok(GONE), list(9, ""), ok("")], "wait pod/solo");
     assert!(code == 1 && said.contains("was deleted"), "{said}");
@@ -144,7 +144,8 @@ fn a_server_that_closes_or_fails_at_once_is_not_hammered() {
 #[test]
 fn a_403_in_the_middle_ends_it() {
     let ((code, said), requests) = against(vec![list(7, PENDING), ok(""), refusal("403 Forbidden")], "wait pod/solo");
-    assert!(code == 2 && said.contains("access denied") && requests.len() <= 3, "{said}");
+    // After the watch, it tries a list and a get, once each.
+    assert!(code == 2 && said.contains("access denied") && requests.len() <= 5, "{said}");
 }
 
 #[test]
@@ -165,7 +166,9 @@ fn in_github_actions_a_failed_wait_becomes_an_annotation_and_a_summary() {
 fn unusable_arguments_are_named_before_anything_is_sent() {
     for (arguments, wanted) in [
         ("wait web", "write deployment/web"),
-        ("wait svc/web", "the kinds are deployment"),
+        ("wait -f absent.yaml", "cannot read absent.yaml: No such file"),
+        ("wait -f https://example.test/app.yaml", "pipe the file in"),
+        ("wait pod/web --stable-for 1h", "raise --timeout"),
         ("wait deploy/a,b", "is not a Kubernetes name"),
         ("pod web -n ../x", "is not a Kubernetes name"),
         ("pod web --context c", "has no context \"c\""),
