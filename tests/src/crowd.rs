@@ -25,6 +25,31 @@ pub fn add_others(namespace: &Namespace<'_>, numbers: Range<u32>) {
     }
 }
 
+/// Adds a Deployment with its ReplicaSet and one pending pod, all of this name.
+pub fn add_pending(namespace: &Namespace<'_>, name: &str) {
+    let mut owners = json!([]);
+    for (kind, collection, mut object) in [
+        ("Deployment", "deployments", workload(name, json!({}))),
+        ("ReplicaSet", "replicasets", workload(name, json!({}))),
+        ("Pod", "pods", pod(name, name)),
+    ] {
+        object["metadata"]["labels"] = json!({"app": name});
+        object["metadata"]["ownerReferences"] = owners;
+        namespace.create(collection, object);
+        let uid = namespace.server.get(&namespace.path(&format!("{collection}/{name}")))["metadata"]["uid"].take();
+        owners = json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid}]);
+    }
+    let status = json!({"status": {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1}});
+    namespace.patch(&format!("deployments/{name}/status"), &status);
+}
+
+/// Gives a Deployment the status that its controller would, once its one pod is ready.
+pub fn make_available(namespace: &Namespace<'_>, name: &str) {
+    let counts = ["observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"];
+    let status: Value = counts.into_iter().map(|count| (count, 1)).collect();
+    namespace.patch(&format!("deployments/{name}/status"), &json!({"status": status}));
+}
+
 /// A Deployment whose one pod is pending, and a program that waits for it through a relay.
 pub struct Staged<'a> {
     namespace: &'a Namespace<'a>,
@@ -44,21 +69,7 @@ impl<'a> Staged<'a> {
         program: impl AsRef<Path>,
         words: &str,
     ) -> Staged<'a> {
-        let mut owners = json!([]);
-        for (kind, collection, mut object) in [
-            ("Deployment", "deployments", workload(name, json!({}))),
-            ("ReplicaSet", "replicasets", workload(name, json!({}))),
-            ("Pod", "pods", pod(name, name)),
-        ] {
-            object["metadata"]["labels"] = json!({"app": name});
-            object["metadata"]["ownerReferences"] = owners;
-            namespace.create(collection, object);
-            let uid = namespace.server.get(&namespace.path(&format!("{collection}/{name}")))["metadata"]["uid"].take();
-            owners = json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid}]);
-        }
-        let status = json!({"status": {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1}});
-        namespace.patch(&format!("deployments/{name}/status"), &status);
-
+        add_pending(namespace, name);
         let relay = Relay::start(namespace.server.port(), lifetime);
         let mut command = namespace.server.client(program, &namespace.server.kubeconfig_via(relay.port()));
         command.args(words.split(' ')).args([&format!("deployment/{name}"), "-n", namespace.name, "--timeout", "3m"]);
@@ -77,8 +88,7 @@ impl<'a> Staged<'a> {
         let had_ended = self.waiter.try_wait().unwrap().is_some();
         self.namespace.set(&[self.name.to_owned()], &ready());
         let started = Instant::now();
-        let status = json!({"status": {"readyReplicas": 1, "availableReplicas": 1}});
-        self.namespace.patch(&format!("deployments/{}/status", self.name), &status);
+        make_available(self.namespace, self.name);
         (self.waiter.wait().unwrap().success() && !had_ended).then(|| started.elapsed())
     }
 }

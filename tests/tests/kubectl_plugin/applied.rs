@@ -29,7 +29,10 @@ fn define(namespace: &Namespace<'_>, kind: &str, columns: Value) -> String {
     });
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
     let name = format!("{plural}.{group}");
-    SERVER.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &[json!({"metadata": {"name": name}, "spec": spec})]);
+    SERVER.create(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        &[json!({"metadata": {"name": name}, "spec": spec})],
+    );
     start(namespace, &format!("wait crd/{name}")).ends(0, "Established is True");
     // Discovery lags a moment behind.
     SERVER.get_until("/apis", |groups| groups.to_string().contains(&group).then_some(()));
@@ -55,10 +58,12 @@ fn all_that_was_applied_is_waited_for_however_it_is_named() {
         apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: 'applied:Viewer'}\n---\n";
     write("web.yaml", format!("{passive}{}\n", deployment("web")));
     write("notes.txt", "not a manifest".to_owned());
-    let kubeconfig = fs::read_to_string(SERVER.kubeconfig()).unwrap().replace("user: lab}", "user: lab, namespace: applied}");
+    let kubeconfig =
+        fs::read_to_string(SERVER.kubeconfig()).unwrap().replace("user: lab}", "user: lab, namespace: applied}");
     let (path, kubeconfig_file) = (directory.path().to_str().unwrap(), tempfile::NamedTempFile::new().unwrap());
     fs::write(&kubeconfig_file, kubeconfig).unwrap();
-    let names = SERVER.kubectl(&["apply", "-f", path, "-o", "name", "--kubeconfig", kubeconfig_file.path().to_str().unwrap()]);
+    let names =
+        SERVER.kubectl(&["apply", "-f", path, "-o", "name", "--kubeconfig", kubeconfig_file.path().to_str().unwrap()]);
 
     let mut plugin = start(&namespace, &format!("wait -f {path}"));
     plugin.until("deployment/db -n applied-too: ").until("deployment/web: ");
@@ -69,16 +74,24 @@ fn all_that_was_applied_is_waited_for_however_it_is_named() {
     assert!(!failed.said.contains("configmap/settings"), "{}", failed.said);
 
     other.set(&db, &ready());
-    let passed = start(&namespace, &format!("wait -f {path}")).ends(0, "secret/database is ready: there is nothing to wait for");
+    let passed =
+        start(&namespace, &format!("wait -f {path}")).ends(0, "secret/database is ready: there is nothing to wait for");
     assert_eq!(passed.stdout.lines().count(), 5, "{}", passed.stdout);
     // These names have no namespace.
     start(&namespace, &format!("wait {names}")).ends(2, "deployment/db was not found in the namespace applied");
     let local: Vec<&str> = names.lines().filter(|name| !name.ends_with("/db")).collect();
     assert_eq!(start(&namespace, &format!("wait {}", local.join(" "))).ends(0, "").stdout.lines().count(), 4);
 
-    let selected = |words: &str| start(&namespace, words).ends(0, "").stdout.lines().map(|line| line.split(" is ").next().unwrap().to_owned()).collect::<Vec<_>>();
+    let selected = |words: &str| {
+        start(&namespace, words)
+            .ends(0, "")
+            .stdout
+            .lines()
+            .map(|line| line.split(" is ").next().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
     assert_eq!(selected("wait -l release=shop"), ["deployment/web"]);
-    assert_eq!(selected("wait -A deploy,sts -l release=shop"), ["deployment/web", "deployment/db -n applied-too"]);
+    assert_eq!(selected("wait -A deploy,sts -l release=shop"), ["deployment/db -n applied-too", "deployment/web"]);
     assert_eq!(selected(&format!("wait -f {path} -l release")), ["deployment/db -n applied-too", "deployment/web"]);
     write("kustomization.yaml", "resources: [db.json]".to_owned());
     assert_eq!(selected(&format!("wait -k {path}")), ["deployment/db -n applied-too"]);
@@ -112,7 +125,8 @@ fn a_custom_resource_is_ready_by_its_conditions() {
     let namespace = Namespace::new(&SERVER, "custom");
     let status = define(&namespace, "Database", json!([{"name": "READY", "type": "string", "jsonPath": ".status.x"}]));
     let set = |generation: u32, conditions: &[(&str, &str, &str)]| {
-        let condition = |(kind, holds, message): &(&str, &str, &str)| json!({"type": kind, "status": holds, "message": message});
+        let condition =
+            |(kind, holds, message): &(&str, &str, &str)| json!({"type": kind, "status": holds, "message": message});
         let conditions: Vec<Value> = conditions.iter().map(condition).collect();
         SERVER.patch(&status, &json!({"status": {"observedGeneration": generation, "conditions": conditions}}));
     };
@@ -148,7 +162,10 @@ fn a_claim_that_is_not_bound_is_followed_to_its_event() {
         namespace.create("persistentvolumeclaims", json!({"metadata": {"name": name}, "spec": spec}));
         let uid = SERVER.get(&namespace.path(&format!("persistentvolumeclaims/{name}")))["metadata"]["uid"].take();
         let claim = json!({"kind": "PersistentVolumeClaim", "namespace": namespace.name, "name": name, "uid": uid});
-        namespace.create("events", json!({"metadata": {"name": name}, "involvedObject": claim, "reason": reason, "message": message}));
+        namespace.create(
+            "events",
+            json!({"metadata": {"name": name}, "involvedObject": claim, "reason": reason, "message": message}),
+        );
         start(&namespace, &format!("wait pvc/{name} --timeout 0")).ends(code, wanted);
     }
 }

@@ -1,6 +1,8 @@
 //! `follow` around a command. The tests make the command's changes, and play the kubelet.
 
-use crate::{LAST_WORDS, Plugin, SERVER, add_event, end_attempt, follow, job, new_image, pending_deployment, uid_of, waiting};
+use crate::{
+    LAST_WORDS, Plugin, SERVER, add_event, end_attempt, follow, job, new_image, pending_deployment, uid_of, waiting,
+};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use std::io::{BufRead, BufReader, Write};
@@ -27,11 +29,18 @@ fn a_healthy_rollout_beside_old_trouble_leaves_the_commands_output_alone() {
     starting["status"]["conditions"][0]["status"] = json!("False");
     starting["status"]["containerStatuses"][0]["ready"] = json!(false);
     namespace.set(&pods, &starting);
-    add_event(&namespace, &pods[0], &uid_of(&namespace, &pods[0]), "Unhealthy", "Readiness probe failed: connection refused");
+    add_event(
+        &namespace,
+        &pods[0],
+        &uid_of(&namespace, &pods[0]),
+        "Unhealthy",
+        "Readiness probe failed: connection refused",
+    );
     namespace.set(&pods, &ready());
     SERVER.get_until(&namespace.path("deployments/api"), |api| api["status"].get("availableReplicas").map(drop));
 
-    let failed = failing.ends(3, "sh failed with exit status 3. No rollout that began in the namespace follow-quiet has a problem.");
+    let failed = failing
+        .ends(3, "sh failed with exit status 3. No rollout that began in the namespace follow-quiet has a problem.");
     assert_eq!(failed.last_line(), "  kubectl whykilled pod deployment/web -n follow-quiet");
     assert!(!failed.said.contains("the old one"), "{}", failed.said);
     let quiet = quiet.ends(0, "");
@@ -79,7 +88,11 @@ fn fail_fast_interrupts_a_script_and_what_it_runs_once_nothing_can_help() {
     assert!(!plugin.said.contains("interrupting"), "{}", plugin.said);
     namespace.set(&pods, &crashing(3, LAST_WORDS));
     let failed = plugin.ends(7, "interrupting sh, since deployment/web cannot succeed: still failing after 3 restarts");
-    assert!(failed.said.contains("cleaning up") && failed.last_line().contains("cannot reach the database"), "{}", failed.said);
+    assert!(
+        failed.said.contains("cleaning up") && failed.last_line().contains("cannot reach the database"),
+        "{}",
+        failed.said
+    );
 }
 
 #[test]
@@ -118,7 +131,8 @@ fn the_command_ends_as_it_would_alone_whatever_becomes_of_the_cluster() {
 #[test]
 fn ctrl_c_reaches_the_command_once() {
     let terminal = nix::pty::openpty(None, None).unwrap();
-    let script = "trap 'echo interrupt' INT; trap 'echo done; exit 0' USR2; echo parent $PPID; while :; do sleep 0.05; done";
+    let script =
+        "trap 'echo interrupt' INT; trap 'echo done; exit 0' USR2; echo parent $PPID; while :; do sleep 0.05; done";
     let mut plugin = SERVER.client("setsid", &SERVER.kubeconfig());
     plugin.args(["--ctty", "--wait"]).arg(program("kubectl-whykilled")).args(["follow", "--", "sh", "-c", script]);
     let mut child = plugin.stdin(terminal.slave).stdout(Stdio::piped()).spawn().unwrap();
@@ -131,4 +145,16 @@ fn ctrl_c_reaches_the_command_once() {
     signal(pid, Signal::SIGUSR2);
     assert_eq!(lines.collect::<Vec<_>>(), ["done"]);
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn an_old_pod_that_blocks_a_statefulsets_repair_is_named_and_its_crash_is_not_blamed() {
+    let namespace = Namespace::new(&SERVER, "follow-blocked");
+    namespace.create("statefulsets", workload("db", json!({})));
+    namespace.set(&namespace.new_pods("db", 1), &crashing(9, "the old one"));
+    let plugin = follow(&namespace, "--fail-fast", FAILS);
+    namespace.patch("statefulsets/db", &new_image(2));
+    SERVER.get_until(&namespace.path("statefulsets/db"), |db| (db["status"]["observedGeneration"] == 2).then_some(()));
+    let failed = plugin.ends(3, "`kubectl delete pod db-0 -n follow-blocked`");
+    assert!(!failed.said.contains("the old one"), "{}", failed.said);
 }

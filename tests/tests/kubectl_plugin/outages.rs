@@ -6,7 +6,7 @@ use serde_json::json;
 use std::process::Stdio;
 use std::time::Duration;
 use whykilled_tests::apiserver::ApiServer;
-use whykilled_tests::crowd::{Staged, add_others};
+use whykilled_tests::crowd::{Staged, add_others, make_available};
 use whykilled_tests::relay::Relay;
 use whykilled_tests::rollout::{Namespace, crashing, pod, ready};
 use whykilled_tests::{program, signal};
@@ -145,17 +145,18 @@ fn a_hundred_objects_share_a_few_watches_and_outlast_a_cut() {
     let watches = || {
         let metrics = server.kubectl(&["get", "--raw", "/metrics"]);
         let is_ours = |line: &&str| line.starts_with("apiserver_longrunning_requests") && line.contains("\"apps\"");
-        metrics.lines().filter(is_ours).map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum::<u32>()
+        metrics
+            .lines()
+            .filter(is_ours)
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
+            .sum::<u32>()
     };
     let mut plugin = start_via(&namespace, &kubeconfig, &format!("wait{}", targets(100)));
     plugin.until("deployment/other-99: its controller has not seen");
     assert!(watches() <= 4 && relay.connections() <= 4, "{} watches, {} connections", watches(), relay.connections());
 
     relay.cut();
-    let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
-    for number in 0..100 {
-        namespace.patch(&format!("deployments/other-{number}/status"), &json!({"status": status}));
-    }
+    (0..100).for_each(|number| make_available(&namespace, &format!("other-{number}")));
     assert_eq!(plugin.ends(0, "").stdout.matches(" is ready: ").count(), 100);
 }
 

@@ -20,7 +20,11 @@ fn a_pod_that_is_ready_a_moment_after_an_oom_kill_gets_a_warning() {
     namespace.set(&pods, &ready_again(334, &lately));
     for target in ["deploy/web".to_owned(), format!("pod/{}", pods[0])] {
         let warned = start(&namespace, &format!("wait {target}")).ends(0, " ago, and has had 334 restarts");
-        assert!(warned.stdout.contains("was killed for memory") && warned.said.contains("out of memory"), "{}", warned.said);
+        assert!(
+            warned.stdout.contains("was killed for memory") && warned.said.contains("killed by the kernel"),
+            "{}",
+            warned.said
+        );
     }
 
     namespace.set(&pods, &ready_again(334, &json!("2020-01-05T10:00:00Z")));
@@ -42,7 +46,7 @@ fn with_stable_for_it_has_to_stay_ready() {
     plugin.until("has to stay so");
     namespace.set(&pods, &ready_again(335, &long_ago));
     let failed = plugin.ends(1, "still failing after 335 restarts");
-    assert!(failed.last_line().contains("out of memory"), "{}", failed.said);
+    assert!(failed.last_line().contains("killed by the kernel"), "{}", failed.said);
 }
 
 #[test]

@@ -27,8 +27,10 @@ fn grant(namespace: &Namespace<'_>, user: &str, mut rules: Vec<Value>) {
     rules.push(json!({"apiGroups": [""], "resources": ["limitranges"], "verbs": ["list"]}));
     let path = |resource| format!("/apis/{RBAC}/v1/namespaces/{}/{resource}", namespace.name);
     SERVER.create(&path("roles"), &[json!({"metadata": {"name": user}, "rules": rules})]);
-    let (role, subject) = (json!({"apiGroup": RBAC, "kind": "Role", "name": user}), json!({"kind": "User", "name": user}));
-    SERVER.create(&path("rolebindings"), &[json!({"metadata": {"name": user}, "roleRef": role, "subjects": [subject]})]);
+    let (role, subject) =
+        (json!({"apiGroup": RBAC, "kind": "Role", "name": user}), json!({"kind": "User", "name": user}));
+    SERVER
+        .create(&path("rolebindings"), &[json!({"metadata": {"name": user}, "roleRef": role, "subjects": [subject]})]);
     let mut asking = SERVER.client("kubectl", &SERVER.kubeconfig());
     asking.args(["get", "--raw", &format!("/api/v1/namespaces/{}/limitranges", namespace.name), "--as", user]);
     assert!((0..100).any(|_| asking.output().unwrap().status.success()));

@@ -29,6 +29,10 @@ pub(super) struct Baseline {
 }
 
 impl Baseline {
+    pub(super) fn is_new(&self, pod: &Pod) -> bool {
+        !self.pods.contains(&hash(&pod.metadata.uid))
+    }
+
     /// The pod template that the workload with this UID had.
     pub(super) fn template_of(&self, uid: &String) -> Option<Template> {
         self.workloads.get(&hash(uid)).map(|before| before.template)
@@ -71,12 +75,14 @@ impl Interest for Baseline {
     }
 
     fn in_pod(&mut self, pod: &Pod, is_first: bool) -> bool {
-        let uid = hash(&pod.metadata.uid);
         if is_first {
-            self.pods.insert(uid);
+            self.pods.insert(hash(&pod.metadata.uid));
         }
-        !self.pods.contains(&uid)
-            && pod.metadata.deletion_timestamp.is_none()
-            && (!is_done(pod) || pod.owner().is_none())
+        let is_wanted = match pod.owner() {
+            None => self.is_new(pod),
+            // A StatefulSet does not replace an old pod that is not ready, so that one can hold up a new rollout.
+            Some(owner) => !is_done(pod) && (self.is_new(pod) || owner.kind == "StatefulSet"),
+        };
+        is_wanted && pod.metadata.deletion_timestamp.is_none()
     }
 }

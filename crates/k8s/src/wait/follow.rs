@@ -174,6 +174,7 @@ impl Follow {
         for pod in mirror.objects.iter().flat_map(|objects| objects.all()) {
             let is_followed = pod.owner().is_none_or(|owner| {
                 denied.iter().any(|kind| *kind == owner.kind)
+                    && self.baseline.is_new(pod)
                     && collect::subjects(pod).iter().any(|subject| subject.is_troubled())
                     && self.stood_in_for.insert(owner.uid.clone())
             });

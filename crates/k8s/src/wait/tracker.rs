@@ -119,8 +119,8 @@ impl Tracker {
         let lead =
             shared.map_or_else(|| why.to_owned(), |problem| format!("{why}; {}", problem.reach(&problem.example)));
         let parts = [lead].into_iter().chain(reports.iter().map(|report| report.brief(1024)));
-        let parts: Vec<String> = parts.map(|part| part.trim_end_matches('.').to_owned()).collect();
-        let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(". ");
+        let joined = |text: String, part: String| format!("{}. {part}", text.trim_end_matches('.'));
+        let text = parts.filter(|part| !part.is_empty()).reduce(joined).unwrap_or_default();
         let is_explained = !reports.is_empty();
         if !is_explained {
             let failure = match view.map(|view| &view.standing) {

@@ -14,6 +14,9 @@ use crate::model::{Condition, Metadata, Pod};
 use std::sync::Arc;
 use whykilled_diagnosis::evidence::Reason;
 
+const WARNINGS: &str = "type=Warning";
+const OF_CLAIMS: &str = "involvedObject.kind=PersistentVolumeClaim";
+
 pub(super) enum Sight {
     /// The first list has not come.
     Nothing,
@@ -28,7 +31,7 @@ pub(super) struct View {
     pub(super) standing: Standing,
     /// Whether it stays ready once it is, as a pod that has completed does.
     pub(super) is_final: bool,
-    /// Whether all that may be read of its pods has come.
+    /// Whether all that may be read of its pods and Events has come.
     pub(super) is_complete: bool,
     /// What is wrong with the pods of the present revision that are not ready.
     pub(super) problems: Vec<Problem>,
@@ -99,7 +102,10 @@ impl Watches {
             view.job_retries = u32::try_from(unready.len() as i64 / at_once - 1).ok();
         }
         if unready.is_empty() && workload.lacks_pods() {
-            let refusal = self.warnings_of(metadata).into_iter().rfind(|notice| notice.reason == "FailedCreate");
+            let refusal = self
+                .events_of(&mut view, metadata, WARNINGS)
+                .into_iter()
+                .rfind(|notice| notice.reason == "FailedCreate");
             view.creation_failure = refusal.map(|refusal| collect::reason(&refusal.reason, &refusal.message));
         }
         self.add_pods(&mut view, present);
@@ -109,12 +115,12 @@ impl Watches {
     fn add_pods(&mut self, view: &mut View, pods: Vec<Arc<Pod>>) {
         let (ready, unready): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| is_done(pod));
         view.restarted = ready.into_iter().filter(|pod| pod.status.phase == "Running" && was_restarted(pod)).collect();
-        view.problems = problems::group(&unready, |pod| self.warnings_of(&pod.metadata));
+        view.problems = problems::group(&unready, |pod| self.events_of(view, &pod.metadata, WARNINGS));
     }
 
     /// A claim's status never says why it is not bound.
     fn add_claims_event(&mut self, view: &mut View, claim: &Metadata) {
-        let Some(latest) = self.events_of(claim, "involvedObject.kind=PersistentVolumeClaim").pop() else { return };
+        let Some(latest) = self.events_of(view, claim, OF_CLAIMS).pop() else { return };
         view.standing = match latest.reason.as_str() {
             // The pods that use it are waited for. If there are none, it stays unbound, and rightly so.
             "WaitForFirstConsumer" => Standing::Done("it will be bound when a pod uses it".to_owned()),
@@ -122,13 +128,11 @@ impl Watches {
         };
     }
 
-    fn warnings_of(&mut self, object: &Metadata) -> Vec<Arc<Notice>> {
-        self.events_of(object, "type=Warning")
-    }
-
     /// The oldest first. No watch can select the Events of a set of pods, so this one is on their namespace.
-    fn events_of(&mut self, object: &Metadata, fields: &'static str) -> Vec<Arc<Notice>> {
+    fn events_of(&mut self, view: &mut View, object: &Metadata, fields: &'static str) -> Vec<Arc<Notice>> {
         let mirror = self.plan.mirror(&mut self.notices, &EVENTS, &object.namespace, Selection::Fields(fields));
+        let is_coming = mirror.objects.is_none() && mirror.trouble.is_none();
+        view.is_complete &= !(is_coming && matches!(view.standing, Standing::Waiting(_)));
         let named = mirror.objects.iter().flat_map(|notices| notices.owned_by(&object.namespace, &object.name));
         let mut own: Vec<_> = named.filter(|notice| notice.involved_object.uid == object.uid).cloned().collect();
         own.sort_by_key(|notice| notice.last_timestamp.0);

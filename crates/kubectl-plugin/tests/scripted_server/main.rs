@@ -8,10 +8,8 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-const PENDING: &str =
-    r#"{"metadata": {"name": "solo", "uid": "1", "resourceVersion": "7"}, "status": {"phase": "Pending"}}"#;
-const DONE: &str =
-    r#"{"metadata": {"name": "solo", "uid": "1", "resourceVersion": "9"}, "status": {"phase": "Succeeded"}}"#;
+const PENDING: &str = r#"{"metadata": {"name": "solo", "namespace": "default", "uid": "1", "resourceVersion": "7"}, "status": {"phase": "Pending"}}"#;
+const DONE: &str = r#"{"metadata": {"name": "solo", "namespace": "default", "uid": "1", "resourceVersion": "9"}, "status": {"phase": "Succeeded"}}"#;
 const GONE: &str =
     r#"{"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old resource version"}}"#;
 
@@ -83,7 +81,7 @@ fn serve(answers: Vec<String>) -> (String, mpsc::Receiver<(String, Instant)>) {
 
 #[test]
 fn the_waiter_is_a_library_call_that_can_be_spawned() {
-    let failed = include_str!("../../../../fixtures/pods/no-command.json");
+    let failed = include_str!("../../../../fixtures/pods/no-command.json").replace(r#""default""#, r#""shop""#);
     let modified = format!(r#"{{"type": "MODIFIED", "object": {}}}"#, failed.replace('\n', ""));
     let same_pod = failed.split_once(r#""status": {"#).unwrap().0.to_owned() + r#""status": {"phase": "Pending"}}"#;
     let (kubeconfig, requests) = serve(vec![list(7, &same_pod), ok(&modified), ok("")]);
@@ -107,8 +105,8 @@ fn the_waiter_is_a_library_call_that_can_be_spawned() {
 
 #[test]
 fn after_410_it_lists_again_and_notices_what_changed_meanwhile() {
-    let (result, requests) =
-        against(vec![list(7, PENDING), ok(GONE), list(9, DONE), ok("")], "wait pod/solo --context b");
+    let answers = [list(7, PENDING), ok(GONE), list(9, DONE), ok("")].map(|answer| answer.replace("default", "shop"));
+    let (result, requests) = against(answers.to_vec(), "wait pod/solo --context b");
     assert_eq!(result.0, 0, "{}", result.1);
     let watching: Vec<bool> =
         requests[..3].iter().map(|(request, _)| request.contains("watch=true&resourceVersion=7")).collect();
