@@ -1,5 +1,6 @@
 //! Keeps calls to a network or FUSE mount off the engine's thread, since any of them may never return.
 
+use std::io;
 use std::os::fd::AsFd;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
@@ -71,6 +72,16 @@ impl<T: Send + 'static, R: Send + 'static> OnMount<T, R> {
     /// The result of the last job that is known to be done, once.
     pub fn take_result(&mut self) -> Option<R> {
         self.result.take()
+    }
+}
+
+impl<T: Send + 'static> OnMount<T, io::Result<()>> {
+    /// Waits at most `patience` for the writes, and returns the result of the last.
+    pub fn finish(&mut self, patience: Duration) -> io::Result<()> {
+        match self.wait(patience) {
+            true => self.take_result().unwrap_or(Ok(())),
+            false => Err(io::Error::other("its mount does not answer")),
+        }
     }
 }
 

@@ -40,10 +40,7 @@ impl ContainerLog {
 
     /// Gives a slow mount its time before we exit.
     pub fn flush(&mut self) -> io::Result<()> {
-        match self.0.wait(LAST_WRITE) {
-            true => self.0.take_result().unwrap_or(Ok(())),
-            false => Err(io::Error::other("its mount does not answer")),
-        }
+        self.0.finish(LAST_WRITE)
     }
 }
 

@@ -41,10 +41,7 @@ impl<T: Send + 'static> Place<T> {
         write: impl FnOnce(&mut T) -> io::Result<()> + Send + 'static,
     ) -> Option<String> {
         self.writes.start(write);
-        let error = match self.writes.wait(patience) {
-            true => self.writes.take_result()?.err()?,
-            false => io::Error::other("its mount does not answer"),
-        };
+        let error = self.writes.finish(patience).err()?;
         self.warning(&error)
     }
 
