@@ -89,7 +89,9 @@ fn fail_fast_interrupts_a_script_and_what_it_runs_once_nothing_can_help() {
     namespace.set(&pods, &crashing(3, LAST_WORDS));
     let failed = plugin.ends(7, "interrupting sh, since deployment/web cannot succeed: still failing after 3 restarts");
     assert!(
-        failed.said.contains("cleaning up") && failed.last_line().contains("cannot reach the database"),
+        failed.said.contains("cleaning up")
+            && failed.last_line().starts_with("deployment/web failed: still failing")
+            && failed.last_line().contains("cannot reach the database"),
         "{}",
         failed.said
     );

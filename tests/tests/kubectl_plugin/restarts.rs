@@ -79,7 +79,11 @@ fn attempts_that_exit_1_for_different_reasons_are_different_problems() {
     let afterwards = || start(&namespace, "wait job/migrate").ends(1, "BackoffLimitExceeded");
     for failed in [plugin.ends(1, "BackoffLimitExceeded"), afterwards()] {
         let place = |words| failed.last_line().find(words).unwrap_or_else(|| panic!("{}", failed.said));
-        assert!(place("migration failed") < place("could not connect"), "{}", failed.said);
+        assert!(
+            [place("migration failed"), place("Before that, "), place("could not connect")].is_sorted(),
+            "{}",
+            failed.said
+        );
         assert!(!failed.said.contains("same problem"), "{}", failed.said);
     }
 }

@@ -14,14 +14,17 @@ pub(super) const MAX_PROBLEMS: usize = 10;
 const MOST_KEPT: usize = 40;
 /// A crash loop's log is read again for a later run, in case it says something new, but ever more rarely.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A node that is short of memory is slow to give a log. After this long, what the status shows is said without it.
+const LOG_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Finding {
     problem: Problem,
     sample: Sample,
     /// Nothing until the answer has come.
     report: Option<Report>,
+    asked: Instant,
     is_hopeless: bool,
-    /// Whether it was said, or found to be the same as one that was.
+    /// Whether what is known of it was said, or found to be the same as one that was.
     is_settled: bool,
 }
 
@@ -37,19 +40,31 @@ pub(super) struct Findings {
     /// The oldest first.
     findings: VecDeque<Finding>,
     courses: BTreeMap<String, Course>,
-    said: BTreeSet<String>,
+    told: BTreeSet<String>,
+    said: usize,
 }
 
 impl Finding {
-    fn diagnosis(&self) -> Option<&Report> {
-        let shows_trouble = |report: &&Report| ![Cause::OK, Cause::UNKNOWN].contains(report.cause());
-        self.report.as_ref().filter(|report| self.sample.subject().is_troubled() || shows_trouble(report))
+    /// Nothing for a pod that is merely starting.
+    fn diagnosis(&self) -> Option<Report> {
+        let subject = self.sample.subject();
+        match &self.report {
+            Some(report) => {
+                (subject.is_troubled() || ![Cause::OK, Cause::UNKNOWN].contains(report.cause())).then(|| report.clone())
+            }
+            None => subject.is_troubled().then(|| {
+                let gaps = vec![gap("events", "The Events and the log did not come in time.")];
+                diagnose(&subject.evidence(Surroundings { gaps, ..Surroundings::default() }))
+            }),
+        }
     }
 
-    /// The same for findings that are not worth saying twice.
-    fn likeness(&self, report: &Report) -> String {
-        let told_by_status = !self.problem.needs_log && self.sample.subject().is_troubled();
-        if told_by_status { format!("{} {}", self.problem.key, report.cause()) } else { likeness::of_report(report) }
+    /// Whether it tells what `told` does not have yet, and then adds it. One problem can show first in an Event and
+    /// then in the status, or in other words from one try to the next.
+    fn is_news(&self, report: &Report, told: &mut BTreeSet<String>) -> bool {
+        let is_told_by_status = !self.problem.needs_log && self.sample.subject().is_troubled();
+        let has_new_status = !is_told_by_status || told.insert(format!("{} {}", self.problem.key, report.cause()));
+        told.insert(likeness::of_report(report)) && has_new_status
     }
 }
 
@@ -87,7 +102,14 @@ impl Findings {
         if self.of(sample).is_none() {
             let is_hopeless = cannot_heal(&sample.subject().evidence(Surroundings::default()));
             let (problem, sample) = (problem.clone(), sample.clone());
-            self.findings.push_back(Finding { problem, sample, report: None, is_hopeless, is_settled: false });
+            self.findings.push_back(Finding {
+                problem,
+                sample,
+                report: None,
+                asked: Instant::now(),
+                is_hopeless,
+                is_settled: false,
+            });
             self.findings.drain(..self.findings.len().saturating_sub(MOST_KEPT));
         }
     }
@@ -96,6 +118,7 @@ impl Findings {
         let Some(finding) = self.findings.iter_mut().find(|finding| finding.sample.id == sample.id) else { return };
         // A pod that has been deleted since has lost its log.
         if finding.report.as_ref().is_none_or(|earlier| report.gaps().len() <= earlier.gaps().len()) {
+            finding.is_settled &= finding.report.is_some();
             finding.is_hopeless |= cannot_heal(evidence_of(&report));
             (finding.sample, finding.report) = (sample, Some(report));
         }
@@ -109,7 +132,8 @@ impl Findings {
     /// The diagnoses that are now worth saying, each with whom it concerns. `problems` are the present ones.
     pub(super) fn news(&mut self, problems: &[Problem]) -> Vec<(String, Report)> {
         let mut news = Vec::new();
-        for finding in self.findings.iter_mut().filter(|finding| !finding.is_settled && finding.report.is_some()) {
+        let is_due = |finding: &Finding| finding.report.is_some() || finding.asked.elapsed() >= LOG_PATIENCE;
+        for finding in self.findings.iter_mut().filter(|finding| !finding.is_settled && is_due(finding)) {
             let present = problems.iter().find(|problem| problem.key == finding.problem.key);
             let lasted = self.courses.get(&finding.problem.key).filter(|_| present.is_some());
             if lasted.map_or(Duration::ZERO, |course| course.first_seen.elapsed()) < finding.problem.patience() {
@@ -117,10 +141,11 @@ impl Findings {
             }
             finding.is_settled = true;
             if let Some(report) = finding.diagnosis()
-                && self.said.len() < MAX_PROBLEMS
-                && self.said.insert(finding.likeness(report))
+                && self.said < MAX_PROBLEMS
+                && finding.is_news(&report, &mut self.told)
             {
-                news.push((present.unwrap_or(&finding.problem).reach(&finding.sample), report.clone()));
+                self.said += 1;
+                news.push((present.unwrap_or(&finding.problem).reach(&finding.sample), report));
             }
         }
         news
@@ -132,13 +157,7 @@ impl Findings {
         let is_failure = |finding: &&Finding| history && (problems.is_empty() || finding.sample.subject().is_down());
         let (mut reports, mut seen) = (Vec::new(), BTreeSet::new());
         for finding in present.chain(self.findings.iter().rev().filter(is_failure)) {
-            let subject = finding.sample.subject();
-            let from_status = || {
-                let gaps = vec![gap("events", "The Events and the log did not come in time.")];
-                diagnose(&subject.evidence(Surroundings { gaps, ..Surroundings::default() }))
-            };
-            let report = finding.diagnosis().cloned().or_else(|| subject.is_troubled().then(from_status));
-            reports.extend(report.filter(|report| seen.insert(finding.likeness(report))));
+            reports.extend(finding.diagnosis().filter(|report| finding.is_news(report, &mut seen)));
         }
         reports.truncate(MAX_PROBLEMS);
         reports

@@ -46,6 +46,8 @@ pub struct Follow {
     /// The owners for which one pod stands in, since they may not be read themselves.
     stood_in_for: BTreeSet<String>,
     recovered: BTreeSet<usize>,
+    /// The tracker that was given up on, and why.
+    hopeless: Option<(usize, String)>,
     outage_since: Option<Instant>,
     /// Whether any change from now on will be seen, or never will be.
     is_watching: bool,
@@ -85,6 +87,7 @@ impl Follow {
             fates: BTreeMap::new(),
             stood_in_for: BTreeSet::new(),
             recovered: BTreeSet::new(),
+            hopeless: None,
             outage_since: None,
             is_watching: false,
             has_seen_cluster: false,
@@ -110,11 +113,12 @@ impl Follow {
     /// The same, until a rollout cannot succeed. Returns which, and why.
     pub async fn explain_until_hopeless(&mut self, max_restarts: Option<u32>) -> String {
         loop {
-            let hopeless = self.live.values().map(|number| &self.lookout.trackers[*number]).find_map(|tracker| {
-                Some(format!("{} cannot succeed: {}", tracker.target, tracker.hopeless(max_restarts)?))
-            });
-            if let Some(why) = hopeless {
-                return Text::line(why.trim_end_matches([':', ' '])).to_string();
+            let trackers = &self.lookout.trackers;
+            self.hopeless =
+                self.live.values().find_map(|number| Some((*number, trackers[*number].hopeless(max_restarts)?)));
+            if let Some((number, why)) = &self.hopeless {
+                let line = format!("{} cannot succeed: {why}", trackers[*number].target);
+                return Text::line(line.trim_end_matches([':', ' '])).to_string();
             }
             self.step().await;
         }
@@ -267,7 +271,10 @@ impl Follow {
         let (tracker, fate) = (&self.lookout.trackers[number], self.fates.get(&number));
         let (verdict, state) = match tracker.standing()? {
             Standing::Failed(condition) => (Verdict::Failed, explanation(condition)),
-            Standing::Waiting(state) | Standing::Done(state) => (Verdict::Unfinished, state.clone()),
+            Standing::Waiting(state) | Standing::Done(state) => match &self.hopeless {
+                Some((hopeless, why)) if *hopeless == number => (Verdict::Failed, why.clone()),
+                _ => (Verdict::Unfinished, state.clone()),
+            },
         };
         let since = match fate {
             None => "",

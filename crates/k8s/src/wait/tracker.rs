@@ -118,7 +118,11 @@ impl Tracker {
         let shared = shared.filter(|problem| problem.example.subject().is_troubled() && self.target.kind != Kind::Job);
         let lead =
             shared.map_or_else(|| why.to_owned(), |problem| format!("{why}; {}", problem.reach(&problem.example)));
-        let parts = [lead].into_iter().chain(reports.iter().map(|report| report.brief(1024)));
+        let brief = |(place, report): (usize, &Report)| {
+            let is_earlier_attempt = place > 0 && self.target.kind == Kind::Job && report.exit().is_some();
+            format!("{}{}", if is_earlier_attempt { "Before that, " } else { "" }, report.brief(1024))
+        };
+        let parts = [lead].into_iter().chain(reports.iter().enumerate().map(brief));
         let joined = |text: String, part: String| format!("{}. {part}", text.trim_end_matches('.'));
         let text = parts.filter(|part| !part.is_empty()).reduce(joined).unwrap_or_default();
         let is_explained = !reports.is_empty();
