@@ -55,6 +55,9 @@ pub(crate) struct ClusterFlags {
     /// How long the server may stay silent during a request; 10s unless given
     #[arg(long, global = true, value_name = "D", value_parser = parse_duration)]
     request_timeout: Option<Duration>,
+    /// How long a credential plugin may run when it is not interactive; 1m unless given, 0 for no limit
+    #[arg(long, global = true, value_name = "D", value_parser = parse_duration)]
+    login_timeout: Option<Duration>,
 }
 
 impl From<ClusterFlags> for Connection {
@@ -69,14 +72,15 @@ impl From<ClusterFlags> for Connection {
             namespace: given(flags.namespace),
             server: given(flags.server),
             token: given(flags.token),
-            certificate_authority: flags.certificate_authority,
-            client_certificate: flags.client_certificate,
-            client_key: flags.client_key,
-            tls_server_name: flags.tls_server_name,
+            certificate_authority: given(flags.certificate_authority),
+            client_certificate: given(flags.client_certificate),
+            client_key: given(flags.client_key),
+            tls_server_name: given(flags.tls_server_name),
             insecure_skip_tls_verify: flags.insecure_skip_tls_verify == Some(true),
             as_user: given(flags.as_user),
             as_groups: flags.as_group,
             request_timeout: flags.request_timeout.filter(|timeout| !timeout.is_zero()),
+            login_timeout: flags.login_timeout,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the cluster and the credentials as kubectl does.
 
-use crate::Error;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
-use std::path::PathBuf;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::config::{AuthInfo, Cluster, Context, Kubeconfig, KubeconfigError};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// kubectl's flags for reaching a cluster. Each field is the flag of that name.
@@ -24,24 +24,46 @@ pub struct Connection {
     pub as_user: Option<String>,
     pub as_groups: Vec<String>,
     pub request_timeout: Option<Duration>,
+    /// This one is ours: how long a credential plugin may run when it is not interactive. Zero is no limit.
+    pub login_timeout: Option<Duration>,
 }
 
-/// The name of entries that exist only because of flags.
-const FROM_FLAGS: &str = "(flags)";
+/// What the flags and the kubeconfig say together.
+///
+/// kube's `Config` is not made from them, because making one fails on proxy variables that kubectl accepts.
+#[derive(Default)]
+pub(super) struct Settings {
+    pub(super) cluster: Cluster,
+    pub(super) user: AuthInfo,
+    /// Where the user is written down.
+    pub(super) user_entry: Option<UserEntry>,
+    pub(super) namespace: Option<String>,
+}
+
+/// One user of one kubeconfig file.
+#[derive(Clone)]
+pub(super) struct UserEntry {
+    pub(super) file: PathBuf,
+    pub(super) name: String,
+}
 
 impl Connection {
-    pub(super) async fn config(&self) -> Result<Config, Error> {
-        let mut config = match self.read_kubeconfig()? {
-            Some(file) => self.config_from(file).await?,
-            None if self.server.is_some() || self.context.is_some() => self.config_from(Kubeconfig::default()).await?,
-            None => Config::incluster().map_err(|_| {
-                Error::new("found no kubeconfig, and this is not a pod with a service account: set KUBECONFIG or pass --kubeconfig")
-            })?,
-        };
-        let user = &mut config.auth_info;
+    pub(super) fn settings(&self) -> Result<Settings, String> {
+        let files = self.read_kubeconfigs()?;
+        let is_empty = files.iter().all(|(_, file)| file.clusters.is_empty() && file.contexts.is_empty());
+        let mut settings =
+            if is_empty && self.server.is_none() && self.context.is_none() { in_pod()? } else { self.choose(&files)? };
+        let Settings { cluster, user, namespace, .. } = &mut settings;
+        *namespace = self.namespace.clone().or(namespace.take());
+        cluster.server = self.server.clone().or(cluster.server.take());
+        cluster.tls_server_name = self.tls_server_name.clone().or(cluster.tls_server_name.take());
+        if self.certificate_authority.is_some() || self.insecure_skip_tls_verify {
+            cluster.certificate_authority = self.certificate_authority.clone();
+            cluster.certificate_authority_data = None;
+            cluster.insecure_skip_tls_verify = Some(self.insecure_skip_tls_verify);
+        }
         if let Some(token) = &self.token {
-            (user.token, user.token_file, user.exec, user.auth_provider) =
-                (Some(token.clone().into()), None, None, None);
+            (user.token, user.token_file) = (Some(token.clone().into()), None);
         }
         if self.client_certificate.is_some() {
             (user.client_certificate, user.client_certificate_data) = (self.client_certificate.clone(), None);
@@ -50,16 +72,11 @@ impl Connection {
         if self.as_user.is_some() {
             (user.impersonate, user.impersonate_groups) = (self.as_user.clone(), Some(self.as_groups.clone()));
         }
-        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        config.tls_server_name = self.tls_server_name.clone().or(config.tls_server_name);
-        config.accept_invalid_certs |= self.insecure_skip_tls_verify;
-        // Retries are ours, so that they can be seen and stay within a deadline.
-        config.default_retry = false;
-        Ok(config)
+        Ok(settings)
     }
 
-    /// The files that kubectl would read, merged. One that is named by the flag must exist.
-    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>, Error> {
+    /// The files that kubectl would read. One that is named by the flag must exist.
+    fn read_kubeconfigs(&self) -> Result<Vec<(PathBuf, Kubeconfig)>, String> {
         let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
         let mut paths: Vec<PathBuf> = match listed {
             Some(paths) => std::env::split_paths(&paths).collect(),
@@ -67,53 +84,80 @@ impl Connection {
         };
         paths.retain(|path| path.exists());
         let paths = self.kubeconfig.clone().map_or(paths, |path| vec![path]);
-        paths.iter().try_fold(None, |merged: Option<Kubeconfig>, path| {
-            let failed = |why: &str| Error::new(format!("cannot use the kubeconfig {}: {why}", path.display()));
-            let file = Kubeconfig::read_from(path).map_err(|error| match error {
-                kube::config::KubeconfigError::ReadConfig(error, _) => failed(&error.to_string()),
-                // The parser's message quotes the file, credentials and all.
-                _ => failed("it is not a valid kubeconfig"),
-            })?;
-            merged.unwrap_or_default().merge(file).map(Some).map_err(|error| failed(&error.to_string()))
-        })
+        paths.into_iter().map(|path| read_kubeconfig(&path).map(|file| (path, file))).collect()
     }
 
-    async fn config_from(&self, mut file: Kubeconfig) -> Result<Config, Error> {
-        let context_name =
-            self.context.clone().or_else(|| file.current_context.clone()).filter(|name| !name.is_empty());
-        let mut context = match &context_name {
+    /// Of entries with the same name, the first file's counts.
+    fn choose(&self, files: &[(PathBuf, Kubeconfig)]) -> Result<Settings, String> {
+        let contents = || files.iter().map(|(_, file)| file);
+        let context = match given(&self.context).or_else(|| contents().find_map(|file| given(&file.current_context))) {
             Some(name) => {
-                let named = file.contexts.iter().find(|context| context.name == *name);
+                let named = contents().flat_map(|file| &file.contexts).find(|context| context.name == name);
                 named
                     .and_then(|named| named.context.clone())
-                    .ok_or_else(|| Error::new(format!("the kubeconfig has no context \"{name}\"")))?
+                    .ok_or(format!("the kubeconfig has no context \"{name}\""))?
             }
-            None if self.server.is_some() || self.cluster.is_some() => kube::config::Context::default(),
-            None => return Err(Error::new("the kubeconfig has no current context: pass --context")),
+            None if self.server.is_some() || self.cluster.is_some() => Context::default(),
+            None => return Err("the kubeconfig has no current context: pass --context".to_owned()),
         };
         let cluster_name = self.cluster.as_ref().unwrap_or(&context.cluster);
-        let mut cluster = match file.clusters.iter().find(|cluster| cluster.name == *cluster_name) {
+        let cluster = match contents().flat_map(|file| &file.clusters).find(|cluster| cluster.name == *cluster_name) {
             Some(named) => named.cluster.clone().unwrap_or_default(),
-            None if self.server.is_some() => kube::config::Cluster::default(),
-            None => return Err(Error::new(format!("the kubeconfig has no cluster \"{cluster_name}\""))),
+            None if self.server.is_some() => Cluster::default(),
+            None => return Err(format!("the kubeconfig has no cluster \"{cluster_name}\"")),
         };
-        cluster.server = self.server.clone().or(cluster.server);
-        if self.certificate_authority.is_some() {
-            (cluster.certificate_authority, cluster.certificate_authority_data) =
-                (self.certificate_authority.clone(), None);
+        let name = self.user.clone().or(context.user).unwrap_or_default();
+        let found = files.iter().find_map(|(path, file)| {
+            let named = file.auth_infos.iter().find(|named| named.name == name)?;
+            Some((named.auth_info.clone().unwrap_or_default(), UserEntry { file: path.clone(), name: name.clone() }))
+        });
+        if found.is_none() && self.user.is_some() {
+            return Err(format!("the kubeconfig has no user \"{name}\""));
         }
-        if let Some(user) = self.user.as_ref().filter(|user| !file.auth_infos.iter().any(|named| named.name == **user))
-        {
-            return Err(Error::new(format!("the kubeconfig has no user \"{user}\"")));
+        let (user, user_entry) = found.unzip();
+        Ok(Settings { cluster, user: user.unwrap_or_default(), user_entry, namespace: context.namespace })
+    }
+}
+
+pub(super) fn read_kubeconfig(path: &Path) -> Result<Kubeconfig, String> {
+    Kubeconfig::read_from(path).map_err(|error| {
+        let why = match error {
+            KubeconfigError::ReadConfig(error, _) => error.to_string(),
+            // The parser's message quotes the file, credentials and all.
+            _ => "it is not a valid kubeconfig".to_owned(),
+        };
+        format!("cannot use the kubeconfig {}: {why}", path.display())
+    })
+}
+
+/// The service account of the pod that this runs in.
+fn in_pod() -> Result<Settings, String> {
+    let config = kube::Config::incluster().map_err(
+        |_| "found no kubeconfig, and this is not a pod with a service account: set KUBECONFIG or pass --kubeconfig",
+    )?;
+    let cluster = Cluster {
+        server: Some(config.cluster_url.to_string()),
+        certificate_authority: config.root_cert_file.map(|path| path.display().to_string()),
+        ..Cluster::default()
+    };
+    Ok(Settings { cluster, user: config.auth_info, user_entry: None, namespace: Some(config.default_namespace) })
+}
+
+/// To kubectl, an empty value is no value.
+pub(super) fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+/// Reads `what`, which a kubeconfig holds either in base64 or as the name of a file.
+pub(super) fn data_or_file(what: &str, data: Option<&str>, file: Option<&str>) -> Result<Option<Vec<u8>>, String> {
+    match (data.filter(|data| !data.is_empty()), file) {
+        (Some(data), _) => BASE64_STANDARD
+            .decode(data.replace(['\r', '\n'], ""))
+            .map(Some)
+            .map_err(|_| format!("the kubeconfig's {what} is not valid base64")),
+        (None, Some(file)) => {
+            std::fs::read(file).map(Some).map_err(|error| format!("cannot read the {what} {file}: {error}"))
         }
-        let name = || FROM_FLAGS.to_owned();
-        context.user = self.user.clone().or(context.user).or_else(|| Some(name()));
-        context.cluster = name();
-        file.auth_infos.push(NamedAuthInfo { name: name(), auth_info: Some(Default::default()), ..Default::default() });
-        file.clusters.push(NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() });
-        file.contexts.push(NamedContext { name: name(), context: Some(context), ..Default::default() });
-        let options = KubeConfigOptions { context: Some(name()), ..KubeConfigOptions::default() };
-        let config = Config::from_custom_kubeconfig(file, &options).await;
-        config.map_err(|error| Error::new(format!("cannot use the kubeconfig: {error}")))
+        (None, None) => Ok(None),
     }
 }
