@@ -171,7 +171,7 @@ impl ServerCertVerifier for Trust {
 
 /// Says what went wrong with a connection. rustls would give some errors only as the names of its types.
 pub(super) fn explain(error: &(dyn std::error::Error + 'static)) -> String {
-    use CertificateError::{ExpiredContext, NotValidForNameContext, NotValidYetContext, Other, UnknownIssuer};
+    use CertificateError::*;
     let wrapped = std::iter::successors(Some(error), |error| error.source())
         .find_map(|error| error.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref::<rustls::Error>());
     let flaw = match wrapped {
@@ -180,9 +180,10 @@ pub(super) fn explain(error: &(dyn std::error::Error + 'static)) -> String {
         _ => return root_cause(error),
     };
     match flaw {
-        UnknownIssuer => "its certificate is signed by an unknown authority".to_owned(),
-        ExpiredContext { .. } => "its certificate has expired".to_owned(),
-        NotValidYetContext { .. } => "its certificate is not valid yet".to_owned(),
+        // The second comes from another cluster's authority, since they are all called "kubernetes".
+        UnknownIssuer | BadSignature => "its certificate is signed by an unknown authority".to_owned(),
+        Expired | ExpiredContext { .. } => "its certificate has expired".to_owned(),
+        NotValidYet | NotValidYetContext { .. } => "its certificate is not valid yet".to_owned(),
         NotValidForNameContext { expected, .. } => format!("its certificate is not for the name {}", expected.to_str()),
         Other(why) if why.to_string() == "CaUsedAsEndEntity" => {
             "its certificate is marked as an authority, and is not one that is trusted".to_owned()

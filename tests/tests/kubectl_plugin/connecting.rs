@@ -1,1 +1,0 @@
-//! The plugin connects wherever kubectl does.
