@@ -36,6 +36,8 @@ impl Waiting {
 fn watches_that_start_at_once_share_one_connection() {
     let relay = Relay::start(SERVER.port(), None);
     let setup = Setup::new(cluster_at("127.0.0.1", relay.port()), json!({"token": admin_token()}));
-    Waiting::start(&setup, "sharing", 8).finish();
-    assert_eq!(relay.connections(), 1);
+    let waiting = Waiting::start(&setup, "sharing", 8);
+    let connections = relay.connections();
+    waiting.finish();
+    assert_eq!(connections, 1);
 }
