@@ -27,8 +27,8 @@ fn watches_that_are_cut_are_taken_up_again_without_spinning() {
     let relay = Relay::start(SERVER.port(), Some(Duration::from_millis(400)));
     let kubeconfig = SERVER.kubeconfig_via(relay.port());
     start_via(&namespace, &kubeconfig, "wait deploy/web --timeout 6").ends(124, "0 available");
-    // Three watches that came back at once would make 45.
-    assert!((6..40).contains(&relay.connections()), "{} connections", relay.connections());
+    // The watches share a connection. With one each, and no pause, they would make 60.
+    assert!((3..25).contains(&relay.connections()), "{} connections", relay.connections());
 
     let mut plugin = start_via(&namespace, &kubeconfig, "wait deploy/web");
     namespace.set(&pods, &crashing(1, LAST_WORDS));

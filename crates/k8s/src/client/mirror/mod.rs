@@ -150,7 +150,8 @@ impl<T: Mirrored> Mirrors<T> {
     /// Applies what has arrived, and sets `changed` if that made a difference. Only objects that `keep` accepts are
     /// held. It is also told whether the object is of a mirror's first list.
     ///
-    /// Once `changed` is set, it stops short of a removal. So the caller sees every object's last state.
+    /// It stops after a first list, and once `changed` is set it stops short of a removal. So the caller sees every
+    /// object's first and last state.
     pub(crate) fn apply(&mut self, changed: &mut bool, mut keep: impl FnMut(&T, bool) -> bool) {
         while let Some((scope, update)) = self.next.take().or_else(|| self.updates.try_recv().ok()) {
             let was_held = std::mem::take(&mut self.was_held);
@@ -171,7 +172,11 @@ impl<T: Mirrored> Mirrors<T> {
                 (self.next, self.was_held) = (Some((scope, update)), true);
                 return;
             }
+            let was_unknown = mirror.objects.is_none();
             *changed |= mirror.apply(update);
+            if was_unknown && mirror.objects.is_some() {
+                return;
+            }
         }
     }
 }
