@@ -90,6 +90,13 @@ part! {
     struct Volume {
         name: String,
         empty_dir: Option<EmptyDir>,
+        persistent_volume_claim: ClaimSource,
+        /// Its claim is named after the pod and the volume.
+        ephemeral: Option<ClaimSource>,
+    }
+
+    struct ClaimSource {
+        claim_name: String,
     }
 
     struct EmptyDir {

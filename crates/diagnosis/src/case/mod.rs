@@ -3,6 +3,7 @@
 mod advice;
 mod crowd;
 pub mod doing;
+pub mod kubectl;
 mod leak;
 pub mod next_try;
 mod plan;

@@ -9,6 +9,7 @@ mod fit;
 mod gap;
 mod go;
 mod inspection;
+mod logged;
 mod memory;
 mod pod;
 mod process;
@@ -20,6 +21,7 @@ pub use fit::*;
 pub use gap::*;
 pub use go::*;
 pub use inspection::*;
+pub use logged::*;
 pub use memory::*;
 pub use pod::*;
 pub use process::*;
@@ -133,6 +135,9 @@ record! {
         /// Set when the sidecar read a Go program's metrics, or saved its heap profile.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub go: Option<Box<GoProgram>>,
+        /// Set when the report was read out of a container's log.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub logged: Option<Box<Logged>>,
         /// The pid of a whykilled that this run is inside, if a signal ended it. A report has it in its advice.
         #[serde(skip)]
         pub outer_wrapper: Option<u32>,

@@ -49,6 +49,28 @@ record! {
         /// `terminationGracePeriodSeconds`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub grace_ms: Option<u64>,
+        /// The workload that it belongs to, such as `deployment/web`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub owner: Option<Text>,
+        /// The name of its container that runs `whykilled watch`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub sidecar: Option<Text>,
+        /// Its PersistentVolumeClaims whose Events say that they are not bound, the latest first.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub claims: Vec<Claim>,
+        /// Whether it no longer exists.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub gone: bool,
+    }
+}
+
+record! {
+    /// A PersistentVolumeClaim that is not bound.
+    pub struct Claim {
+        /// Its name.
+        pub name: Text,
+        /// Its Event that says why.
+        pub event: Reason,
     }
 }
 
@@ -116,6 +138,9 @@ record! {
         pub note: Option<Note>,
         /// Whether the kernel record in the evidence names this very run, and not only its pod.
         pub named_by_kernel: bool,
+        /// How long before this report it ended, if the pod was read from a live cluster.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub ago_ms: Option<u64>,
     }
 }
 
@@ -226,6 +251,9 @@ record! {
         pub state: Text,
         /// Why Kubernetes cannot go on with it.
         pub failure: Option<Reason>,
+        /// Its namespace.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub namespace: Option<Text>,
     }
 }
 

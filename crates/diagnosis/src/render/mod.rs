@@ -3,6 +3,7 @@
 pub mod github;
 mod html;
 mod inspection;
+pub mod logged;
 mod rows;
 pub mod termination;
 
@@ -14,6 +15,9 @@ use crate::evidence::{Evidence, Output};
 use crate::report::Report;
 use crate::text::cut;
 use std::fmt::{self, Write};
+
+/// The columns that a paragraph may take.
+const WIDTH: usize = 100;
 
 /// Whether text carries colour codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +95,7 @@ pub fn wrapped(paragraph: &str, margin: &str) -> String {
     let mut column = 0;
     for word in words {
         let width = word.chars().count();
-        if column > 0 && column + 1 + width > 100 {
+        if column > 0 && column + 1 + width > WIDTH {
             text.push('\n');
             column = 0;
         }
@@ -169,7 +173,11 @@ fn brief(report: &Report, max_bytes: usize) -> String {
     if !text.ends_with('.') {
         text.push('.');
     }
-    let output = Output { tail: report.output_tail.clone(), ..Output::default() };
+    let mut output = Output { tail: report.output_tail.clone(), ..Output::default() };
+    if report.evidence.pod.is_some() {
+        // The end of a stack trace says nothing.
+        output.tail = output.tail.filter(|tail| !tail.lines().any(crate::signs::is_frame));
+    }
     let last_output =
         output.last_line().filter(|line| !text.contains(line)).map(|line| format!("Last output: {}", cut(line, 200)));
     let in_headline = usize::from(rows::lead_finding(report).is_some());

@@ -3,7 +3,7 @@
 use crate::case::Case;
 use crate::case::trend::ramp;
 use crate::codes::{Cause, Confidence, PeakSource, Scope};
-use crate::evidence::{Ending, Evidence, Holder, Output, Sample, Source};
+use crate::evidence::{Ending, Evidence, Holder, Logged, LoggedRow, Output, Sample, Source};
 use crate::report::{Finding, QUOTE, Report};
 use crate::text::{CommandLine, cut, file_name};
 use crate::units::{MIB, cores, duration, percent, signal_name, size};
@@ -13,6 +13,9 @@ pub(super) const LAST_SAID: &str = "last said";
 const MEMORY: &str = "memory";
 pub(super) const VICTIM: &str = "victim";
 pub(super) const NOT_SEEN: &str = "not seen";
+/// Those of a report on a run. Later releases must still read them back.
+pub(super) const LABELS: &[&str] =
+    &[VICTIM, "command", MEMORY, "held by", "cpu", "evidence", LAST_SAID, "also", NOT_SEEN];
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// One fact. Rows with the same label in a row belong together.
@@ -29,6 +32,16 @@ pub fn rows(report: &Report) -> Vec<Row> {
         return super::inspection::rows(report, inspection);
     }
     let mut rows = Vec::new();
+    if let Some(logged) = &report.evidence.logged {
+        rows.push(Row { label: "logged", text: place_in_log(logged) });
+        if !logged.rows.is_empty() {
+            let known = |row: &LoggedRow| LABELS.iter().copied().find(|label| *label == row.label.as_str());
+            rows.extend(
+                logged.rows.iter().filter_map(|row| Some(Row { label: known(row)?, text: row.text.to_string() })),
+            );
+            return rows;
+        }
+    }
     let mut add = |label: &'static str, texts: &mut dyn Iterator<Item = String>| {
         rows.extend(texts.map(|text| Row { label, text }))
     };
@@ -48,6 +61,12 @@ pub fn rows(report: &Report) -> Vec<Row> {
         add(NOT_SEEN, &mut report.gaps.iter().map(|gap| format!("{}: {}", gap.source, gap.summary)));
     }
     rows
+}
+
+fn place_in_log(logged: &Logged) -> String {
+    let at = logged.at.as_ref().map(|time| format!("at {time} ")).unwrap_or_default();
+    let count = logged.count.map(|count| format!(", as the latest of {count} like it")).unwrap_or_default();
+    format!("{at}by whykilled in container {}{count}", logged.container)
 }
 
 /// A row's text for a format that draws the timeline itself.
@@ -71,7 +90,7 @@ pub(super) fn graded(finding: &Finding) -> String {
 }
 
 fn is_live(report: &Report) -> bool {
-    matches!(report.evidence.source, Source::Run | Source::Library | Source::Watch)
+    matches!(report.evidence.source, Source::Run | Source::Library | Source::Watch) || report.evidence.logged.is_some()
 }
 
 /// Whether the reader needs to know who held the memory and how it rose.

@@ -143,6 +143,11 @@ pub fn evidence_of(report: &Report) -> &Evidence {
     &report.evidence
 }
 
+/// Adds to a report something that could not be read, and that no rule weighs.
+pub fn add_gap(report: &mut Report, gap: Gap) {
+    report.gaps.push(gap);
+}
+
 /// A report could not be read.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]

@@ -100,6 +100,9 @@ pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
                 .advise(format!("This is a bug in a Go program: report it with the stack trace.{aside}")),
         );
     }
+    if evidence.pod.is_some() && evidence.output.has_unhandled_exception() {
+        return None;
+    }
     // A message that names the signal says more than an exit code that passes it on.
     let crashes = case.signs_of(Meaning::Crashed);
     if let Some(shown) =
@@ -119,8 +122,10 @@ pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
     // Where the tree was watched and no such death was seen, the code alone is too little.
     let could_be = evidence.pid.is_none() || case.last_deaths().iter().any(|process| process.exit_code.is_none());
     could_be.then(|| {
-        by_signal(case, Who::SOME_PROCESS, signal, false)
-            .because(format!("exit code {} is 128 + {signal}", 128 + signal))
+        let mut verdict = by_signal(case, Who::SOME_PROCESS, signal, false);
+        let reason = evidence.output.error_line.as_ref().filter(|_| signal == linux::SIGABRT && evidence.pod.is_some());
+        verdict.summary.extend(reason.map(|reason| format!(" after \"{}\"", reason.cut(200))));
+        verdict.because(format!("exit code {} is 128 + {signal}", 128 + signal))
     })
 }
 
@@ -174,10 +179,12 @@ fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> 
             confidence,
             format!("{name} was killed with SIGSYS: a seccomp filter forbids one of its system calls"),
         )
-        .advise(
+        .advise(case.for_pod_or(
+            "Loosen the pod's securityContext.seccompProfile, or have the container runtime of node {node} updated. \
+             That node's audit log (type=1326) names the call.",
             "Find the call in the host's audit log (type=1326) or with `strace -f`. Allow it in the seccomp profile, \
              or update the container runtime.",
-        ),
+        )),
         linux::SIGILL => crashed("an illegal instruction").advise(
             "It may be built for a newer processor, with AVX for one. Use a build for this CPU; under emulation, a \
              native image.",
@@ -221,7 +228,10 @@ fn by_sigkill(case: &Case<'_>, name: &str, proven: bool) -> Verdict {
             format!("{name} was ended by SIGKILL, and nothing here shows who sent it"),
         )
         .because("no OOM kill counter could be read, so memory is neither shown nor ruled out")
-        .advise(format!("Look for \"Killed process\" in the host's kernel log (`dmesg`). {how_to_settle}"));
+        .advise(case.for_pod_or(
+            "whykilled's sidecar reads the counter that settles it. {sidecar}",
+            &format!("Look for \"Killed process\" in the host's kernel log (`dmesg`). {how_to_settle}"),
+        ));
     };
     let undisputed = evidence.oom_kills.as_ref().is_some_and(|kills| kills.total == 0);
     let born_ms = evidence.root().map_or(0, |root| root.first_seen_ms);

@@ -58,9 +58,11 @@ fn no_space(case: &Case<'_>) -> Option<Verdict> {
                 .because(format!("{} had {free} free", mount.mount_point))
                 .advise(remedy(case, mount))
         }
-        None => Verdict::new(Cause::DISK_FULL, Confidence::Likely, ran_out).advise(
+        None => Verdict::new(Cause::DISK_FULL, Confidence::Likely, ran_out).advise(case.for_pod_or(
+            "Enlarge the volume that it wrote to, or write less there. While it runs, \
+             `kubectl exec {pod}{-c} -- df -h` shows which is full, and `kubectl get pvc{-n}` lists the claims.",
             "Check `df -h` and `df -i` for the place it wrote to, and any quota. TMPDIR is often the small one.",
-        ),
+        )),
     };
     Some(verdict.victim(case, Who::Command).because_it_said(line))
 }

@@ -129,10 +129,12 @@ pub(super) fn allocation_failed(case: &Case<'_>) -> Option<Verdict> {
             "Lift it with `{command} unlimited`. It counts memory that is reserved and never used, of which Node, Go \
              and the JVM reserve gigabytes. To cap real use, use a cgroup or `whykilled run --memory`."
         )),
-        None if case.evidence.pid.is_none() => likely(refused).advise(
+        None if case.evidence.pid.is_none() => likely(refused).advise(case.for_pod_or(
+            "Use less memory at once. A container's limit kills, and does not refuse, so look for one very large \
+             request, or for a limit that the program sets on itself.",
             "Use less memory at once, or a machine with more. Check `ulimit -v` and vm.overcommit_memory there too: a \
              cgroup limit kills, and does not refuse.",
-        ),
+        )),
         None => likely(refused).because("no address-space limit was seen").advise(
             "A cgroup limit kills; it does not refuse. Look for one request larger than the machine's memory, \
              for vm.overcommit_memory=2, or for a limit that the program sets on itself.",

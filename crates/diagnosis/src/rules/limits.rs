@@ -125,10 +125,12 @@ pub(super) fn pids(case: &Case<'_>) -> Option<Verdict> {
         hidden(Confidence::Likely)
             .because("no limit that can be seen was reached, and the cgroups above this one are hidden")
     } else if line.is_some() && evidence.pid.is_none() {
-        Verdict::new(Cause::PID_LIMIT, Confidence::Likely, refused).advise(
+        Verdict::new(Cause::PID_LIMIT, Confidence::Likely, refused).advise(case.for_pod_or(
+            "Start fewer threads or processes, or have the kubelet's podPidsLimit raised. \
+             `kubectl exec {pod}{-c} -- cat /sys/fs/cgroup/pids.current` shows how many it has.",
             "Check pids.max and `ulimit -u` where it runs: `whykilled doctor` shows both. If its very first thread \
                  fails, under Docker before 20.10.10, the cause is that Docker's seccomp profile instead.",
-        )
+        ))
     } else {
         return None;
     };
@@ -161,6 +163,10 @@ pub(super) fn open_files(case: &Case<'_>) -> Option<Verdict> {
         .victim(case, Who::Command)
         .because_of(by_code.then(|| "npm's exit code 232 is EMFILE".to_owned()))
         .because_it_said(line)
-        .advise(advice),
+        .advise(case.for_pod_or(
+            "A pod's spec cannot raise that limit, so look for a leak of descriptors. \
+             `kubectl exec {pod}{-c} -- cat /proc/1/limits` shows it, and the program may raise it up to the hard limit.",
+            &advice,
+        )),
     )
 }

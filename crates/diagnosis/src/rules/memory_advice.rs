@@ -83,10 +83,11 @@ fn more_memory(case: &Case<'_>, limit: Limit) -> Advice {
             "It was cut short, so that is a guess: once it stays up, `whykilled size` on the state dir tells."
         }
         Source::Library => "The run was cut short, so that is a guess: the report of a whole run has its peak.",
-        _ => {
+        _ => case.for_pod_or(
+            "The run was cut short, so that is a guess: whykilled's sidecar measures what it needs. {sidecar}",
             "The run was cut short, so that is a guess: measure a whole run with \
-              `whykilled run --report run.json -- COMMAND`, then `whykilled size run.json`."
-        }
+              `whykilled run --report run.json -- COMMAND`, then `whykilled size run.json`.",
+        ),
     };
     // What was in swap was needed too, unless the limit was on a tree that shares its cgroup.
     let cgroup = case.cgroup().filter(|cgroup| cgroup.exclusive || limit.scope != Scope::Guard);

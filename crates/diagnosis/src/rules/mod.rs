@@ -85,8 +85,12 @@ fn assemble(case: &Case<'_>, verdict: Verdict, findings: Vec<Verdict>) -> Report
     let later = later.into_iter().flat_map(|each| &each.advice).filter(|next| !remarks.overrule(next));
     let mut advice: Vec<Advice> = Vec::new();
     for next in first.into_iter().flat_map(|each| &each.advice).chain(&remarks.advice).chain(later) {
-        if !advice.contains(next) {
-            advice.push(next.clone());
+        let mut next = next.clone();
+        if evidence.pod.is_some() {
+            next.summary = Text::line(&case.with_names(&next.summary));
+        }
+        if !advice.contains(&next) {
+            advice.push(next);
         }
     }
     let seconds = |millis: Option<u64>| millis.map(|millis| millis as f64 / 1000.0);

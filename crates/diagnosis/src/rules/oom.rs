@@ -61,7 +61,10 @@ pub(super) fn reported_by_tool(case: &Case<'_>) -> Option<Verdict> {
             .because_it_said(shown.seen.line.as_str())
             .advise("Run fewer jobs at once, or give it more memory.")
             .advise_all(case.advice_with(Meaning::WorkerKilled))
-            .advise("To be sure, run it as `whykilled run -- COMMAND`, which reads the kernel's counters.")
+            .advise(case.for_pod_or(
+                "To be sure, use whykilled's sidecar, which reads the kernel's counters. {sidecar}",
+                "To be sure, run it as `whykilled run -- COMMAND`, which reads the kernel's counters.",
+            ))
             .unless_cause_is(&[Cause::DEADLINE_EXCEEDED, Cause::EVICTED, Cause::EXTERNAL_SIGNAL, Cause::TIMEOUT]),
     )
 }

@@ -51,6 +51,7 @@ const RULES: &[Rule] = &[
     rule!(Account of a pod, pod::memory::killed_in_same_pod),
     rule!(Account of a pod, pod::probes::by_timing),
     rule!(Account of a pod, pod::obstacles::by_event),
+    rule!(Account of a pod, pod::claims::being_provisioned),
     rule!(Account of a pod, pod::probes::by_failures),
     rule!(Account of a pod, pod::removal::replaced),
     rule!(Account of a pod, pod::node::trouble),

@@ -86,10 +86,12 @@ pub(super) fn unexplained_kill(case: &Case<'_>) -> Option<Verdict> {
             .victim(case, named.unwrap_or(Who::Command))
             .because_it_said(shown.map(|shown| shown.seen.line.as_str()))
             .because("the OOM killer, a timeout and `kill -9` all look the same without the kernel's counters")
-            .advise(
+            .advise(case.for_pod_or(
+                "Most often it is the kernel's OOM killer, when memory runs out. To be sure, use whykilled's sidecar, \
+                 which reads the kernel's counters. {sidecar}",
                 "Most often it is the kernel's OOM killer, when memory runs out. To be sure, look for \"Killed process\" \
                  in the host's `dmesg`, or run it as `whykilled run -- COMMAND` where its cgroup can be read.",
-            )
+            ))
             .advise_all(case.advice_with(Meaning::Killed)),
     )
 }

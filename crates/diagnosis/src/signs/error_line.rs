@@ -1,10 +1,16 @@
 //! Picks the line that a person would quote from the end of a failed run's output.
 
 use super::pattern::Pattern;
+use super::traces::{is_frame, is_indented};
 use super::without_margin;
 
 /// Further up, a line is more likely to be about something that was survived.
 const MOST_LINES: usize = 400;
+/// The same with the lines of stack traces, which do not count otherwise.
+const MOST_LINES_WITH_TRACES: usize = 5000;
+
+/// How .NET begins its last words.
+pub(super) const UNHANDLED: &str = "Unhandled exception. ";
 
 /// What a CI service, a container tool or a package manager puts before the line of the program that it runs.
 static PREFIX: Pattern = Pattern::new(concat!(
@@ -20,6 +26,8 @@ static BOILERPLATE: Pattern = Pattern::new(concat!(
     r"|A complete log of this run|See above for output|Encountered error while generating|subprocess-exited-with-error",
     r"|failed-wheel-build-for-install|metadata-generation-failed|Running pip as the 'root' user|This is (?:related to|probably not a problem with) npm",
     r"|\[Help 1\] http|Re-run Maven|To see the full stack trace|For more information about the errors|^\[ERROR\]\s*(?:-> \[Help|$)",
+    // The properties that Node prints after an error's stack, and the rules in Python's exception groups.
+    r"|^\w+: (?:true|false|null|undefined),?$|^[a-z_]\w*(?:Error|Exception): [\[{']|^\+-[+-]",
     r"|^\S+\.go:\d+(?: \+0x\w+)?$|^[a-z][\w./@-]*\.[\w.()*]+$",
     r"|^>? ?\d* *\| |was sent SIGTERM!|^\(Use `node |^# [a-z]|terminating connection due to administrator command",
     r"|[$#%] echo \$\?$|^\S+@\S+[$#] ?$|After correcting the problems|mvn <args>|Cleaning up (?:project|file)|^> (?:Run with|Get more help)",
@@ -59,10 +67,10 @@ static KINDS: [(Pick, Pattern); 12] = [
     (Pick::Next, Pattern::new(r"^thread '.*' (?:\(\d+\) )?panicked at \S+:$|^CMake Error.*:$")),
     // Test runners.
     (Pick::First, Pattern::new(r"^E +[\w.]+(?:Error|Exception)\b|^E +assert |^\w+_test\.go:\d+: \S|^● .+ › |^Failure/Error: ")),
-    (Pick::Last, Pattern::new(r"^Caused by: [\w.$]+(?:Error|Exception)\b")),
+    (Pick::Last, Pattern::new(r"^Caused by: [\w.$]+(?:Error|Exception)\b|^\[cause\]: \w*Error\b|^---> [\w.]+Exception\b")),
     // Exceptions, and tools that start the line with the word.
     (Pick::Last, Pattern::new(concat!(
-        r#"^(?:Exception in thread ".*" |Unhandled exception\. |Uncaught |PHP Fatal error: +|\[\w+\] )?(?:[\w$]+(?:\.|::))*\w*(?:Error|Exception)(?: \[\w+\])?(?::\s|$)"#,
+        r#"^(?:Exception in thread ".*" |Unhandled exception\. |Uncaught |PHP Fatal error: +|\[\w+\] )?(?:[\w$]+(?:\.|::))*\w*(?:Error|Exception)(?: \[\w+\]| \(\w+\))?(?::\s|$)"#,
         r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: \S|^\S+:\d+:in .*\([A-Z][\w:]+\)$|^panic: |^thread '.*' panicked at |^(?:fatal|FATAL|Fatal error):? ",
         r"|^Process terminated\. |^what\(\): |Assertion .* failed\.?$|^Error from server|^Error response from daemon|^Error in .* :|^\*\* \(\w",
     ))),
@@ -83,6 +91,8 @@ static KINDS: [(Pick, Pattern); 12] = [
     (Pick::Last, Pattern::new(r"\b(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC)\b|level=(?:error|fatal)|\[(?:error|emerg|crit)\]|^[EF]\d{4} ")),
     (Pick::Last, Pattern::new(r"(?i)\b(?:error|fatal|exception|failed|panic|cannot|could not|unable to|denied|not found|invalid)\b")),
 ];
+const INNER_EXCEPTION: usize = 4;
+const EXCEPTION: usize = 5;
 const PROVING_KINDS: usize = 10;
 /// An earlier error is of another command, or was survived, if this many lines of routine follow it.
 const ROUTINE_LINES: usize = 3;
@@ -95,9 +105,20 @@ static FAILED_ASSERTION: Pattern = Pattern::new(concat!(
 
 /// The lines that say anything, each with how far it is from the end.
 fn telling(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().rev().take(MOST_LINES).map(|line| PREFIX.group(line.trim_start()).unwrap_or(line));
-    let lines = lines.map(|line| without_margin(line).trim_end()).enumerate();
+    let mut counted = 0;
+    let lines = text.lines().rev().take(MOST_LINES_WITH_TRACES).enumerate().filter(|(_, line)| !is_frame(line));
+    let lines = lines.take_while(move |(_, line)| {
+        counted += usize::from(!is_indented(line) && !line.is_empty());
+        counted <= MOST_LINES
+    });
+    let lines = lines.map(|(distance, line)| (distance, bare(line)));
     lines.filter(|(_, line)| line.contains(char::is_alphanumeric) && !BOILERPLATE.is_in(line))
+}
+
+/// A line without what stands before it. In an exception group, Python puts a bar before each exception.
+fn bare(line: &str) -> &str {
+    let line = without_margin(PREFIX.group(line.trim_start()).unwrap_or(line)).trim_end();
+    line.strip_prefix("| ").filter(|rest| KINDS[EXCEPTION].1.is_in(rest)).unwrap_or(line)
 }
 
 fn kind_of(line: &str) -> Option<usize> {
@@ -110,8 +131,11 @@ fn kind_of(line: &str) -> Option<usize> {
 pub(super) fn best(text: &str) -> Option<(usize, String)> {
     let mut lines: Vec<(&str, Option<usize>)> = Vec::new();
     let mut routine = None;
+    let mut is_above_last_exception = false;
     for (_, line) in telling(text) {
-        let kind = kind_of(line);
+        // Above the exception that ended the program, the causes are those of others.
+        let kind = kind_of(line).filter(|kind| *kind != INNER_EXCEPTION || !is_above_last_exception);
+        is_above_last_exception |= line.starts_with("Exception in thread \"main\"") || line.starts_with(UNHANDLED);
         if kind.is_some_and(|kind| kind < PROVING_KINDS) {
             routine = Some(0);
         } else if let Some(count) = routine.as_mut().filter(|_| ROUTINE.is_in(line) && !line.starts_with("[INFO]")) {
@@ -140,7 +164,8 @@ pub(super) fn best(text: &str) -> Option<(usize, String)> {
             parts.into_iter().flatten().collect::<Vec<&str>>().join(" ")
         }
     };
-    Some((kind, line.strip_prefix("E  ").unwrap_or(&line).trim_start().to_owned()))
+    let said = ["E  ", "[cause]: ", "---> "].iter().find_map(|mark| line.strip_prefix(mark));
+    Some((kind, said.unwrap_or(&line).trim_start().to_owned()))
 }
 
 /// Where a log last states an error, by line number.

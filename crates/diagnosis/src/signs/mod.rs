@@ -2,8 +2,10 @@
 //!
 //! `table/` holds the knowledge, and a [`Story`] decides which of the signs in a log explain its end.
 
+mod container_log;
 mod error_line;
 mod figures;
+mod json_entries;
 mod matching;
 mod output;
 mod pattern;
@@ -11,6 +13,7 @@ mod quotation;
 mod sign;
 mod story;
 mod table;
+mod traces;
 mod weighing;
 
 pub(crate) use figures::Shown;
@@ -18,6 +21,8 @@ pub use quotation::is_quoted_record;
 pub use sign::Meaning;
 pub(crate) use sign::Weight;
 pub use story::{MOST_KILLS, Story, Told, words_around};
+pub(crate) use traces::is_frame;
+pub use traces::is_of_trace;
 
 /// A reader of long logs can pass over the lines that have none of these, in any case.
 pub fn keywords() -> impl Iterator<Item = &'static str> {
@@ -29,6 +34,12 @@ pub fn keywords() -> impl Iterator<Item = &'static str> {
 /// A line without the indentation and box drawing that tools put before nested output.
 fn without_margin(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '│', '╷', '╵', '×', '╰', '├', '─', '▶'])
+}
+
+/// Every line that the table gives as an example.
+#[cfg(test)]
+pub(crate) fn examples() -> impl Iterator<Item = &'static str> {
+    table::signs().flat_map(|sign| sign.examples.iter().copied())
 }
 
 #[cfg(test)]

@@ -44,6 +44,9 @@ impl Output {
                 output.add_signs(story.finish(stream, true, secrets).sightings);
             }
             output.find_error(&masked);
+            let mut lines = masked.iter().flat_map(|stream| stream.lines());
+            let unhandled = lines.rfind(|line| line.starts_with(error_line::UNHANDLED));
+            output.notable.extend(unhandled.map(|line| Text::line(line).cut(LINE_BYTES)));
         }
         output
     }
@@ -58,6 +61,11 @@ impl Output {
     pub fn find_error(&mut self, streams: &[Text]) {
         let best = streams.iter().rev().filter_map(|stream| error_line::best(stream)).min_by_key(|(kind, _)| *kind);
         self.error_line = best.map(|(_, line)| Text::line(&line).cut(LINE_BYTES));
+    }
+
+    /// Whether .NET ended it for an exception. It aborts then, and as PID 1 that ends in SIGSEGV.
+    pub fn has_unhandled_exception(&self) -> bool {
+        self.notable.iter().any(|line| line.starts_with(error_line::UNHANDLED))
     }
 
     /// The last line that says anything.

@@ -1,6 +1,6 @@
 //! A container's Events, in order, and placed against its last run.
 
-use super::{Subject, reason};
+use super::{CLAIM, Subject, reason};
 use crate::model::{Age, Event, given};
 use jiff::SignedDuration;
 use std::cmp::Reverse;
@@ -22,12 +22,29 @@ struct Printed {
     earliest: Option<i64>,
 }
 
+/// Of the Events of objects that had one name in turn, those of the last.
+pub(crate) fn of_last_namesake<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<&'a Event> {
+    let mut events: Vec<&Event> = events.collect();
+    // An old pod's last Event may come after its successor's first, so they are ordered by how they began.
+    let mut firsts = std::collections::BTreeMap::new();
+    for event in &events {
+        let time = event.first_timestamp.0.or(event.event_time.0).or(event.last_time());
+        let (first, last) = firsts.entry(event.involved_object.uid.as_str()).or_insert((time, event.last_time()));
+        (*first, *last) = (time.min(*first), event.last_time().max(*last));
+    }
+    let last =
+        firsts.into_iter().filter(|(uid, _)| !uid.is_empty()).max_by_key(|(_, times)| *times).map(|(uid, _)| uid);
+    events.retain(|event| given(&event.involved_object.uid).is_none_or(|uid| Some(uid) == last));
+    events
+}
+
 impl Subject<'_> {
     /// The latest Events of this container and of the pod as a whole, oldest first.
     pub(super) fn events(&self, all: &[Event], secrets: &KnownSecrets) -> Vec<PodEvent> {
         let name = self.status.and_then(|status| given(&status.name));
         let concerns_it = |event: &&Event| name.zip(event.container()).is_none_or(|(name, about)| name == about);
-        let mut events: Vec<&Event> = all.iter().filter(concerns_it).collect();
+        let mut events: Vec<&Event> =
+            all.iter().filter(|event| event.involved_object.kind != CLAIM).filter(concerns_it).collect();
         if events.iter().all(|event| event.seen.last.is_some()) {
             events.sort_by_key(|event| Reverse(event.seen.last));
         } else {

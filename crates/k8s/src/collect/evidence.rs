@@ -1,6 +1,6 @@
 //! The evidence on one container or pod.
 
-use super::{Subject, ended_because, message, unscheduled};
+use super::{Subject, claims, ended_because, message, spec, unscheduled};
 use crate::model::{self, Condition, Event, Pod, Terminated, given};
 use whykilled_diagnosis::evidence::{
     self, CgroupLevel, ContainerRun, EmptyDir, Ending, Evidence, MemoryCgroup, OomRecord, Output, Probe, ProbeKind,
@@ -11,11 +11,11 @@ use whykilled_diagnosis::units::parse_quantity;
 use whykilled_diagnosis::{Gap, gap};
 
 const MAX_MESSAGE_BYTES: usize = 8192;
-const SHOWN_LOG_LINES: usize = 12;
 
 /// What is known of a pod besides the object itself.
 #[derive(Default)]
 pub(crate) struct Surroundings<'a> {
+    /// Its own, and those of its claims.
     pub(crate) events: Option<&'a [Event]>,
     pub(crate) log: Option<String>,
     /// A kernel record of this pod, and whether it is of this very run.
@@ -33,6 +33,14 @@ pub(crate) fn secrets_of(pod: &Pod, secrets: &mut KnownSecrets) {
         container.env.iter().for_each(|variable| secrets.add_variable(&variable.name, &variable.value.0));
         secrets.add_arguments(container.command.iter().chain(&container.args).map(|word| &word.0));
     }
+}
+
+/// The evidence on a pod of which there are only Events.
+pub(crate) fn from_events(name: &str, events: &[Event], gaps: Vec<Gap>) -> Evidence {
+    let mut pod = Pod { is_partial: true, ..Pod::default() };
+    name.clone_into(&mut pod.metadata.name);
+    pod.metadata.namespace = events.first().map(|event| event.involved_object.namespace.clone()).unwrap_or_default();
+    Subject::whole(&pod).evidence(Surroundings { events: Some(events), gaps, ..Surroundings::default() })
 }
 
 fn text(value: &str) -> Option<Text> {
@@ -67,6 +75,7 @@ impl Subject<'_> {
                 reason: reason(&run.reason, &rest),
                 note,
                 named_by_kernel,
+                ago_ms: None,
             });
             set_ending(&mut evidence, run);
             // With these reasons the message is the runtime's, and not the program's.
@@ -76,7 +85,7 @@ impl Subject<'_> {
         } else if container.as_ref().is_some_and(|container| container.running) {
             evidence.ending = Ending::Running;
         }
-        evidence.output = output(around.log.map(|log| secrets.mask(&log)), &said);
+        evidence.output = Output::from_container(around.log.as_deref(), &said, &secrets);
 
         let own = container.as_ref().and_then(|container| container.memory_limit.as_deref());
         let shared = &self.pod.spec.resources.limits;
@@ -102,7 +111,8 @@ impl Subject<'_> {
             evidence.gaps.push(gap("spec", "The memory limit is in the pod's spec, which is not here."));
         }
         let events = around.events.map(|events| self.events(events, &secrets));
-        evidence.pod = Some(Box::new(evidence::Pod { container, events, ..self.pod_facts() }));
+        let claims = claims::unbound(self.pod, around.events.unwrap_or_default());
+        evidence.pod = Some(Box::new(evidence::Pod { container, events, claims, ..self.pod_facts() }));
         evidence
     }
 
@@ -148,6 +158,8 @@ impl Subject<'_> {
             empty_dirs: (!self.pod.is_partial).then(|| spec.volumes.iter().filter_map(empty_dir).collect()),
             scheduling_gates: spec.scheduling_gates.iter().filter_map(|gate| text(&gate.name)).collect(),
             grace_ms: spec.termination_grace_period_seconds.map(millis),
+            owner: spec::owner(self.pod).as_deref().and_then(text),
+            sidecar: spec::sidecar(self.pod).and_then(text),
             ..evidence::Pod::default()
         }
     }
@@ -216,21 +228,6 @@ fn set_ending(evidence: &mut Evidence, run: &Terminated) {
     let lived =
         run.finished_at.0.zip(run.started_at.0).map(|(finished, started)| finished.duration_since(started).as_millis());
     evidence.elapsed_ms = lived.and_then(|lived| lived.try_into().ok());
-}
-
-/// The last log lines, then the whole termination message.
-fn output(log: Option<String>, message: &str) -> Output {
-    let streams: Vec<&str> = log.iter().map(String::as_str).chain([message]).collect();
-    let mut output = Output::from_streams(&streams, true, &KnownSecrets::default());
-    let message = Text::new(message).cut(MAX_MESSAGE_BYTES);
-    // With FallbackToLogsOnError the message is the log's end.
-    let log = log.map(|log| Text::new(&log).last_lines(2048));
-    let mut lines: Vec<&str> =
-        log.iter().flat_map(|log| log.lines()).filter(|line| !message.lines().any(|said| said == *line)).collect();
-    lines.drain(..lines.len().saturating_sub(SHOWN_LOG_LINES));
-    lines.extend(message.lines());
-    output.tail = (log.is_some() || !lines.is_empty()).then(|| Text::new(&lines.join("\n")));
-    output
 }
 
 fn settings(spec: &model::Container) -> Settings {

@@ -1,14 +1,20 @@
 //! From a pod to evidence: which containers are worth a report, and what is known of each.
 
+mod claims;
 mod events;
 mod evidence;
 mod kills;
 mod message;
 mod restarts;
+mod spec;
 
-pub(crate) use evidence::{Surroundings, reason, secrets_of};
+pub(crate) use claims::{CLAIM, awaited_claims};
+pub(crate) use events::of_last_namesake;
+pub(crate) use evidence::{Surroundings, from_events, reason, secrets_of};
 pub use kills::place_of_kill;
 pub(crate) use kills::{Place, names_run};
+#[cfg(feature = "client")]
+pub(crate) use spec::sidecar;
 
 use crate::model::{Condition, Container, ContainerStatus, Pod, Terminated, Waiting, given};
 use whykilled_diagnosis::{Cause, Confidence, Report, cause_of_waiting};
@@ -113,7 +119,7 @@ impl<'a> Subject<'a> {
         status.state.terminated.as_ref().or(status.last_state.terminated.as_ref())
     }
 
-    fn earlier_run(&self) -> Option<&'a Terminated> {
+    pub(crate) fn earlier_run(&self) -> Option<&'a Terminated> {
         self.status.filter(|status| status.state.terminated.is_some())?.last_state.terminated.as_ref()
     }
 

@@ -17,7 +17,6 @@ impl RestartRule {
 impl Subject<'_> {
     /// Whether the kubelet starts this container again after its last run. False if it has not ended.
     #[cfg(any(feature = "client", test))]
-    #[allow(dead_code)]
     pub(crate) fn will_restart(&self) -> bool {
         self.last_run().is_some_and(|run| self.restarts_after(run.exit_code.unwrap_or(1)))
     }

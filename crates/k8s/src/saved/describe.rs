@@ -180,7 +180,7 @@ impl Description {
         let (indent, key, value) = split(line);
         let volumes = &mut self.pod.spec.volumes;
         match (key, volumes.last_mut()) {
-            _ if is_name(key, value) => volumes.push(Volume { name: key.to_owned(), empty_dir: None }),
+            _ if is_name(key, value) => volumes.push(Volume { name: key.to_owned(), ..Volume::default() }),
             ("Type", Some(volume)) if value.starts_with("EmptyDir") => volume.empty_dir = Some(EmptyDir::default()),
             ("Medium", Some(Volume { empty_dir: Some(empty_dir), .. })) => empty_dir.medium = value.to_owned(),
             _ => return is_title(key) || indent > self.field.1,

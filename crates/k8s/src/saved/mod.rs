@@ -50,6 +50,8 @@ pub struct Saved {
     places: HashMap<String, usize>,
     /// By the name of their pod.
     events: HashMap<String, Vec<Event>>,
+    /// By the namespace and the name of their claim.
+    claim_events: HashMap<(String, String), Vec<Event>>,
     others: Others,
     /// How many pods and parts of pods were taken, with those that replaced or completed another.
     taken: usize,
@@ -217,15 +219,19 @@ impl Saved {
 
     /// Says whether it is of any use.
     fn add_event(&mut self, event: Event) -> bool {
-        if event.involved_object.kind != "Pod" {
-            return self.others.add_event(event);
-        }
-        let events = self.events.entry(event.involved_object.name.clone()).or_default();
+        let about = &event.involved_object;
+        let is_of_pod = about.kind == "Pod";
+        let events = match about.kind.as_str() {
+            "Pod" => self.events.entry(about.name.clone()).or_default(),
+            collect::CLAIM => self.claim_events.entry((about.namespace.clone(), about.name.clone())).or_default(),
+            _ => return self.others.add_event(event),
+        };
         if events.len() >= MAX_EVENTS_OF_A_POD {
             events.remove(0);
         }
         events.push(event);
-        true
+        // A claim's Events count only beside a pod that waits for it.
+        is_of_pod
     }
 
     /// The secrets in the pods' specs, for masking logs that came with them.
@@ -288,6 +294,11 @@ impl Saved {
         for name in name.into_iter().chain(is_only_pod.then(String::new)) {
             taken.extend(self.events.get_mut(&name).into_iter().flat_map(|events| events.extract_if(.., belongs)));
         }
+        for claim in collect::awaited_claims(pod) {
+            // A table of one namespace's Events does not name it.
+            let keys = [metadata.namespace.clone(), String::new()].map(|namespace| (namespace, claim.clone()));
+            taken.extend(keys.iter().find_map(|key| self.claim_events.get(key)).into_iter().flatten().cloned());
+        }
         Some(taken).filter(|events| !events.is_empty())
     }
 }
@@ -335,11 +346,7 @@ fn keep_pull_errors(earlier: &Pod, later: &mut Pod) {
 
 /// A report on a pod of which there are only Events, and whether they show any trouble.
 fn from_events(name: &str, events: &[Event], gaps: &[Gap]) -> (bool, Report) {
-    let mut pod = Pod { is_partial: true, ..Pod::default() };
-    name.clone_into(&mut pod.metadata.name);
-    pod.metadata.namespace = events.first().map(|event| event.involved_object.namespace.clone()).unwrap_or_default();
-    let around = Surroundings { events: Some(events), gaps: gaps.to_vec(), ..Surroundings::default() };
-    let report = diagnose(&Subject::whole(&pod).evidence(around));
+    let report = diagnose(&collect::from_events(name, events, gaps.to_vec()));
     // A preemption and a probe's kill are Normal.
     (events.iter().any(|event| event.kind == "Warning") || *report.cause() != Cause::UNKNOWN, report)
 }

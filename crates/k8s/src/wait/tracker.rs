@@ -138,10 +138,11 @@ impl Tracker {
 
     /// A report on the target as a whole, for when no pod is to blame.
     fn report(&self, done: bool, state: &str, failure: Option<Reason>, gaps: &[Gap]) -> Report {
+        let namespace = crate::model::given(&self.target.namespace).map(Text::line);
         diagnose(&Evidence {
             source: Source::Pod,
             subject: Some(Text::line(&self.target.short())),
-            rollout: Some(Rollout { done, state: Text::line(state).cut(2048), failure }),
+            rollout: Some(Rollout { done, state: Text::line(state).cut(2048), failure, namespace }),
             gaps: gaps.to_vec(),
             ..Evidence::default()
         })

@@ -3,9 +3,9 @@
 use super::{ADVICE, CLOSING, LIMIT, OPENING, STAMP, USED};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::Advice;
+use crate::render::rows::LABELS;
 use crate::units::parse_size;
 
-const LABELS: &[&str] = &["victim", "command", "memory", "held by", "cpu", "evidence", "last said", "also", "not seen"];
 /// A label and the spaces after it.
 const LABEL_COLUMN: usize = 10;
 

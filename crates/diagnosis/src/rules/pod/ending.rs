@@ -7,7 +7,7 @@ use crate::rules::verdict::Verdict;
 use crate::rules::victim::Who;
 use crate::signs::Meaning;
 
-const ADD_LAST_STATE: &str = "That is in `lastState`, in the pod's status: add `kubectl get pod NAME -o json`.";
+const ADD_LAST_STATE: &str = "That is in `lastState`, in the pod's status: add `kubectl get pod {pod} -o json`.";
 
 /// Whether the last run ended by this signal, as far as a status shows that.
 pub(super) fn got(pod: &PodCase<'_>, signal: i32) -> bool {
@@ -28,7 +28,7 @@ pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
         return Some(
             unknown(format!("{name} vanished, and the kubelet did not see how it ended"))
                 .because("the exit code that it reports then is made up")
-                .advise("This follows a restart of the node or of its container runtime. Look at the node."),
+                .advise("This follows a restart of the node or of its container runtime. See `kubectl describe node {node}`."),
         );
     }
     let signal = [linux::SIGKILL, linux::SIGTERM].into_iter().find(|signal| got(pod, *signal));
@@ -45,7 +45,7 @@ pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
         return Some(
             stopped("was stopped by the kubelet, since its sandbox or its spec had changed")
                 .because(quoted("Event", &event.reason))
-                .advise("A sandbox changes when the node's runtime or network plugin restarts, or its own process is killed. Unless the pod was edited, look at the node."),
+                .advise("A sandbox changes when the node's runtime or network plugin restarts, or its own process is killed. Unless the pod was edited, see `kubectl describe node {node}`."),
         );
     }
     match signal {
@@ -71,12 +71,15 @@ fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
     let has_reason = pod.run().is_some_and(|run| !run.reason.code.is_empty());
     let advice = match evidence.host.kubernetes {
         true if pod.pod.events.is_none() => {
-            "A failed liveness probe is the usual sender, and only Events show that. Give the pod's Events and the \
-             node's `dmesg` to `whykilled explain` together with the pod."
+            "A failed liveness probe is the usual sender, and only Events show that: `kubectl whykilled pod {pod}` \
+             reads them. Otherwise, whykilled's sidecar tells next time whether it was memory. {sidecar}"
         }
-        true => "Give the node's `dmesg` to `whykilled explain` together with the pod.",
+        true => {
+            "The node's `dmesg` would show a kill for memory. Next time, whykilled's sidecar can tell that too. {sidecar}"
+        }
         false => {
-            "`docker kill` does this, and so does `docker stop` after its timeout. To rule out memory, add the host's `dmesg`."
+            "`docker kill` does this, and so does `docker stop` after its timeout. To rule out memory, add the host's `dmesg`. \
+             With `whykilled run --` in front of its command, the next status says more."
         }
     };
     unknown(format!("{} ended with what looks like a SIGKILL, and nothing here shows who sent it", pod.name))
@@ -88,7 +91,7 @@ fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
             (has_probe && pod.pod.events.is_none())
                 .then(|| "it has a liveness or startup probe, whose failure would look the same".to_owned()),
         )
-        .advise(format!("{advice} With `whykilled run --` in front of its command, the next status says more."))
+        .advise(advice)
 }
 
 fn without_ending(pod: &PodCase<'_>) -> Verdict {
@@ -125,24 +128,28 @@ fn without_ending(pod: &PodCase<'_>) -> Verdict {
                 pod.pod
                     .events
                     .is_none()
-                    .then(|| "If it stays so, its Events say why: add `kubectl describe pod NAME`.".to_owned()),
+                    .then(|| "If it stays so, its Events say why: add `kubectl describe pod {pod}`.".to_owned()),
             ),
         None => unknown(format!("nothing here shows how {name} is doing"))
             .because_of(waiting)
             .because_of(pod.event("BackOff", "").map(|event| quoted("Event", &event.reason)))
-            .advise("Why a container died is in its pod's status: add `kubectl get pod NAME -o json`."),
+            .advise("Why a container died is in its pod's status: add `kubectl get pod {pod} -o json`."),
     }
 }
 
-/// Where to look, when a program failed and none of its words are here.
+/// Where to look, when a program failed.
 pub(super) fn where_its_log_is(pod: &PodCase<'_>) -> Option<String> {
-    let container = pod.container().filter(|_| pod.case.evidence.output.tail.is_none())?;
+    let (container, has_words) = (pod.container()?, pod.case.evidence.output.tail.is_some());
     if !pod.case.evidence.host.kubernetes {
-        return Some("Its log should say why: see `docker logs`.".to_owned());
+        return (!has_words).then(|| "Its log should say why: see `docker logs`.".to_owned());
     }
     let previous = if container.running || container.waiting.is_some() { " --previous" } else { "" };
-    Some(format!(
-        "Its log should say why: see `kubectl logs{previous}`. With `terminationMessagePolicy: FallbackToLogsOnError`, \
-         the pod's status keeps the log's end."
-    ))
+    let command = format!("`kubectl logs {{pod}}{{-c}}{previous}`");
+    match has_words {
+        true => (pod.pod.name.is_some() && !pod.pod.deleting).then(|| format!("For its whole log, run {command}.")),
+        false => Some(format!(
+            "Its log should say why: see {command}. With `terminationMessagePolicy: FallbackToLogsOnError`, the \
+             pod's status keeps the log's end."
+        )),
+    }
 }

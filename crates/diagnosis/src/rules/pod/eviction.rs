@@ -5,13 +5,14 @@ use crate::evidence::Pod;
 use crate::units::{MIB, parse_quantity, quantity, round_up, size};
 
 pub(super) const REQUESTED: &str = "something asked for that, as a drain or an autoscaler does";
+const LIST_NEIGHBOURS: &str = "`kubectl describe node {node}` lists its pods.";
 /// A container that uses less than this has not emptied a node, whatever its request.
 const SMALL_USE_BYTES: u64 = 64 * MIB;
 
 /// Why, and what to do.
 pub(super) fn by_kubelet(pod: &Pod, message: &str) -> (String, String) {
     let Some(found) = EVICTIONS.find(message) else {
-        let advice = "Look at the pod's Events, and at the node's conditions with `kubectl describe node`.";
+        let advice = "Look at the node's conditions and Events with `kubectl describe node {node}`.";
         return ("nothing here says for what".to_owned(), advice.to_owned());
     };
     let part = |name| found.get(name).unwrap_or_default();
@@ -30,7 +31,7 @@ pub(super) fn by_kubelet(pod: &Pod, message: &str) -> (String, String) {
 
 fn under_pressure(pod: &Pod, resource: &str, message: &str) -> (String, String) {
     let low = format!("its node was low on {resource}");
-    let look_at_node = format!("Look for what else uses the node's {resource}.");
+    let look_at_node = format!("Look for what else uses the node's {resource}: {LIST_NEIGHBOURS}");
     let bytes = |text: Option<&str>| parse_quantity(text?).map(|bytes| bytes as u64);
     let uses = USAGE
         .find_all(message)
@@ -39,7 +40,10 @@ fn under_pressure(pod: &Pod, resource: &str, message: &str) -> (String, String) 
     let uncounted = uncounted_volumes(pod, resource);
     let Some((container, used, requested)) = largest else {
         if !matches!(resource, "memory" | "ephemeral-storage") {
-            return (low, format!("Look for what uses the node's {resource}, in this pod and beside it."));
+            return (
+                low,
+                format!("Look for what uses the node's {resource}, in this pod and beside it: {LIST_NEIGHBOURS}"),
+            );
         }
         let is_first = resource == "memory" && pod.qos_class.as_deref() == Some("BestEffort");
         let rank = if is_first { "It requests nothing, which put it first in line. " } else { "" };
@@ -68,7 +72,7 @@ fn under_pressure(pod: &Pod, resource: &str, message: &str) -> (String, String) 
             format!("{low}: {usage}, but that figure leaves out {volumes}"),
             format!(
                 "See how much it writes to {volumes}, and set resources.requests.{resource} to cover that. If it is \
-                 little, look for what else uses the node's {resource}."
+                 little, look for what else uses the node's {resource}: {LIST_NEIGHBOURS}"
             ),
         ),
         None => (

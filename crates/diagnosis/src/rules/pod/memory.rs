@@ -141,7 +141,7 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<Advice>) {
             vec![
                 Advice::in_words(format!(
                     "It requests only {}, so its node need not have had {} free, and OOMKilled looks the same either \
-                     way. The node's `dmesg`, or a SystemOOM Event there, tells which.",
+                     way. A SystemOOM Event in `kubectl describe node {{node}}` means that it was the node.",
                     size(request),
                     size(bytes)
                 )),

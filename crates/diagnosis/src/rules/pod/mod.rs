@@ -1,7 +1,9 @@
 //! Pods and containers: what Kubernetes or Docker says of an ending, weighed against the other rules.
 
+pub(super) mod claims;
 pub(super) mod ending;
 mod eviction;
+mod gone;
 pub(super) mod memory;
 mod messages;
 pub(super) mod node;
@@ -100,8 +102,9 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
         }
     }
     if let Some(container) = pod.container() {
+        let ago = pod.run().and_then(|run| run.ago_ms).map(|ago| format!(", {} after that run ended", duration(ago)));
         let now = match &container.waiting {
-            _ if container.running => ", and is running now".to_owned(),
+            _ if container.running => format!(", and is running now{}", ago.unwrap_or_default()),
             Some(waiting) if !waiting.code.is_empty() => format!(", and is now in {}", waiting.code),
             _ => String::new(),
         };
@@ -115,7 +118,16 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
     }
     verdict.basis.splice(..0, facts);
     verdict.basis.extend(note::history(&pod, &verdict));
-    verdict
+    // Advice that any log may get speaks of the host, which few users of a cluster can reach.
+    let says = |words: &str| verdict.advice.iter().any(|advice| advice.summary().contains(words));
+    if evidence.host.kubernetes
+        && pod.container().is_some()
+        && (says("`dmesg`") || says("`whykilled run"))
+        && !says("{sidecar}")
+    {
+        verdict = verdict.advise("Without access to the node, whykilled's sidecar can tell next time. {sidecar}");
+    }
+    if pod.pod.gone { gone::in_the_past(&pod, verdict) } else { verdict }
 }
 
 pub(super) fn small_cpu_limit(pod: &PodCase<'_>) -> Option<Verdict> {

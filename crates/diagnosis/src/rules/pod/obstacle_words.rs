@@ -1,13 +1,16 @@
 //! The words for what keeps a container from starting.
 
 use super::messages::{PULLS, SCHEDULING, STARTS};
-use super::{PodCase, quoted};
+use super::{PodCase, claims, quoted};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
 use crate::rules::verdict::Verdict;
 use crate::text::{Text, cut};
 
 pub(super) fn explain(pod: &PodCase<'_>, cause: Cause, reason: &Reason) -> Verdict {
+    if let Some(verdict) = claims::behind(pod, &cause, reason) {
+        return verdict;
+    }
     let message = reason.message.trim().trim_start_matches("Error: ");
     let (what, advice) = match cause {
         _ if cause == Cause::IMAGE_PULL => no_image(pod, reason),
@@ -23,8 +26,10 @@ pub(super) fn explain(pod: &PodCase<'_>, cause: Cause, reason: &Reason) -> Verdi
         code if code != "Failed" && what.ends_with(message) => Some(format!("Kubernetes says {code}")),
         _ => Some(quoted("Kubernetes says", reason)),
     };
+    let lost_secret = pod.event("FailedToRetrieveImagePullSecret", "").filter(|_| cause == Cause::IMAGE_PULL);
     Verdict::new(cause, Confidence::Confirmed, format!("{} {what}", pod.name))
         .because_of(fact)
+        .because_of(lost_secret.map(|event| quoted("Event", &event.reason)))
         .advise_all((!advice.is_empty()).then(|| advice.to_owned()))
 }
 
@@ -65,10 +70,10 @@ fn no_node(pod: &PodCase<'_>, reason: &Reason) -> (String, &'static str) {
     let advice = match SCHEDULING.find(first_sentence) {
         Some(found) => found.row.advice,
         None if first_sentence.is_empty() => {
-            "Why is in its PodScheduled condition: add `kubectl get pod NAME -o json`. With no Events, look for a \
+            "Why is in its PodScheduled condition: add `kubectl get pod {pod} -o json`. With no Events, look for a \
              scheduling gate."
         }
-        None => "Compare its requests, selectors and tolerations with the nodes.",
+        None => "Compare its requests, selectors and tolerations with `kubectl describe nodes`.",
     };
     (format!("has no node{}", detail(first_sentence)), advice)
 }
@@ -79,7 +84,7 @@ fn no_start(cause: &Cause, message: &str) -> (String, &'static str) {
     let verb = if *cause == Cause::CONFIG_ERROR { "cannot start" } else { "could not be started" };
     let advice = match found {
         Some(found) => found.row.advice,
-        None if !message.contains(' ') => "Its Events say why: add `kubectl describe pod NAME`.",
+        None if !message.contains(' ') => "Its Events say why: add `kubectl describe pod {pod}`.",
         None if *cause == Cause::CONFIG_ERROR => "Correct the spec, or create what it names.",
         None => "",
     };

@@ -137,7 +137,7 @@ fn failed(pod: &PodCase<'_>, kind: ProbeKind, confidence: Confidence) -> Verdict
         .pod
         .events
         .is_none()
-        .then(|| "Its Events would settle it: `kubectl whykilled pod NAME` reads them.".to_owned());
+        .then(|| "Its Events would settle it: `kubectl whykilled pod {pod}` reads them.".to_owned());
     Verdict::new(
         Cause::PROBE_FAILED,
         confidence,

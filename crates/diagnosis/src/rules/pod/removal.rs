@@ -45,11 +45,12 @@ fn verdict(pod: &PodCase<'_>, reason: &Reason) -> Option<Verdict> {
         }
         "NodeLost" | "DeletionByPodGC" | "DeletionByTaintManager" | "TaintManagerEviction" => evicted(
             "its node was lost, or got a taint that it does not tolerate",
-            "Nothing in the pod caused this. Look at the node.",
+            "Nothing in the pod caused this. See `kubectl describe node {node}`.",
         ),
-        "DeletionByDeviceTaintManager" => {
-            evicted("a device that it uses got a taint", "Nothing in the pod caused this. Look at the device's driver.")
-        }
+        "DeletionByDeviceTaintManager" => evicted(
+            "a device that it uses got a taint",
+            "Nothing in the pod caused this. Look at the device's driver on node {node}.",
+        ),
         "Preempting" | "Preempted" | "PreemptionByScheduler" | "PreemptionByKubeScheduler" | "TerminationByKubelet" => {
             evicted(
                 "it was preempted, since a pod of higher priority needed its place",
@@ -57,11 +58,11 @@ fn verdict(pod: &PodCase<'_>, reason: &Reason) -> Option<Verdict> {
             )
         }
         "EvictionByEvictionAPI" | "ScaleDown" | "Descheduled" | "EvictedByVPA" => {
-            evicted(eviction::REQUESTED, "A PodDisruptionBudget limits how many go at once.")
+            evicted(eviction::REQUESTED, "A PodDisruptionBudget limits how many go at once: see `kubectl get pdb{-n}`.")
         }
         UNNAMED_DISRUPTION => evicted(
             "a drain, a preemption or its node marked it as a DisruptionTarget",
-            "That condition's reason says which: add `kubectl get pod NAME -o json`.",
+            "That condition's reason says which: add `kubectl get pod {pod} -o json`.",
         ),
         "DeadlineExceeded" => {
             let of = pod.pod.deadline_ms.map(|deadline| format!(" of {}", duration(deadline))).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! What must hold for any evidence. The cases are stored reports with some of their values replaced.
 
 mod advice;
+mod pods;
 
 use super::diagnose;
 use crate::codes::{Cause, Confidence};

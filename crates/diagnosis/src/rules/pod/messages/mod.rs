@@ -3,12 +3,14 @@
 //! A message is a chain of errors with names in it. A pattern spells out one link of the chain in the words of
 //! the program that prints it, so no name can match, whatever it is.
 
+mod claims;
 mod placement;
 mod probes;
 mod pulls;
 mod removals;
 mod starts;
 
+pub(super) use claims::{CLAIMS, NAMES_A_CLAIM};
 pub(super) use placement::{ADMISSION, CREATION, SCHEDULING};
 pub(super) use probes::{PROBE_FAILURES, PROBE_KILLS};
 pub(super) use pulls::PULLS;
@@ -37,6 +39,7 @@ pub(super) enum Obstacle {
 pub(super) struct Row<T: 'static> {
     pub means: T,
     pattern: &'static str,
+    /// It may have the blanks that `Case::with_names` fills in.
     pub advice: &'static str,
     /// Messages that this row must be the first to match, and one that it must not match.
     #[cfg_attr(not(test), expect(dead_code))]
@@ -115,7 +118,9 @@ mod tests {
     #[test]
     fn each_row_matches_its_examples_and_not_its_look_alike() {
         [&PULLS, &STARTS].into_iter().for_each(check);
-        [&LAST_STEP, &SCHEDULING, &ADMISSION, &CREATION, &USAGE, &NODE_OOM].into_iter().for_each(check);
+        [&LAST_STEP, &SCHEDULING, &ADMISSION, &CREATION, &USAGE, &NODE_OOM, &CLAIMS, &NAMES_A_CLAIM]
+            .into_iter()
+            .for_each(check);
         check(&PROBE_KILLS);
         check(&PROBE_FAILURES);
         check(&EVICTIONS);

@@ -7,7 +7,7 @@ pub(in crate::rules::pod) static SCHEDULING: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: "Insufficient (cpu|memory|ephemeral-storage)",
-        advice: "No node has room for its requests. Lower resources.requests, or add a node.",
+        advice: "No node has room for its requests. Lower resources.requests, or add a node. `kubectl describe nodes` shows what is taken.",
         samples: (
             &["0/3 nodes are available: 1 node(s) had untolerated taint {a: b}, 2 Insufficient memory."],
             "1 node(s) had untolerated taint {Insufficient: memory}",
@@ -40,7 +40,7 @@ pub(in crate::rules::pod) static SCHEDULING: Table<()> = Table::new(&[
             "|exceed max volume count",
             "|not have enough free storage"
         ),
-        advice: "Its volume is not bound, or is tied to other nodes. Look at its PersistentVolumeClaim.",
+        advice: "Its volume is not bound, or is tied to other nodes. Look at its claim with `kubectl describe pvc{-n}`.",
         samples: (
             &[
                 "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.",
@@ -70,7 +70,7 @@ pub(in crate::rules::pod) static SCHEDULING: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: "didn't (match|satisfy) (Pod's node affinity(/selector)?|node selector|(existing )?pods? (anti-)?affinity)",
-        advice: "Compare its nodeSelector and affinity with the labels of the nodes and the pods on them.",
+        advice: "Compare its nodeSelector and affinity with `kubectl get nodes --show-labels`, and with the labels of the pods there.",
         samples: (
             &["1 node(s) didn't match Pod's node affinity/selector.", "2 node(s) didn't match pod anti-affinity rules"],
             "1 node(s) had untolerated taint {affinity: true}",
@@ -79,7 +79,7 @@ pub(in crate::rules::pod) static SCHEDULING: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: r"had (untolerated )?taints? \{node\.(cloudprovider\.)?kubernetes\.io/\S+",
-        advice: "Kubernetes itself put that taint there, since the node is not ready or is under pressure. Look at the node.",
+        advice: "Kubernetes itself put that taint there, since the node is not ready or is under pressure. See `kubectl describe nodes`.",
         samples: (
             &["1 node(s) had untolerated taint {node.kubernetes.io/disk-pressure: }"],
             "1 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: }",
@@ -97,7 +97,7 @@ pub(in crate::rules::pod) static SCHEDULING: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: concat!("were unschedulable", "|no nodes available to schedule pods"),
-        advice: "No node is open for pods. Uncordon one, or add one.",
+        advice: "No node is open for pods. Uncordon one of `kubectl get nodes`, or add one.",
         samples: (&["1 node(s) were unschedulable"], r#"persistentvolumeclaim "unschedulable" not found"#),
     },
 ]);
@@ -122,7 +122,7 @@ pub(in crate::rules::pod) static ADMISSION: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: "Allocate failed due to",
-        advice: "The node's device plugin had no healthy device for it, as just after a restart of the node. Look at that plugin's pod.",
+        advice: "The node's device plugin had no healthy device for it, as just after a restart of the node. Look for that plugin's pod in `kubectl describe node {node}`.",
         samples: (
             &["Pod was rejected: Allocate failed due to no healthy devices present"],
             "Container allocate was using 1Ki",
@@ -144,7 +144,7 @@ pub(in crate::rules::pod) static CREATION: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: "exceeded quota",
-        advice: "Raise the namespace's ResourceQuota, or ask for less. A rolling update needs room for old and new pods at once.",
+        advice: "Raise the namespace's ResourceQuota, or ask for less. A rolling update needs room for old and new pods at once. See `kubectl describe quota{-n}`.",
         samples: (
             &[r#"pods "web-1" is forbidden: exceeded quota: compute, requested: limits.memory=1Gi"#],
             r#"serviceaccount "exceeded-quota" not found"#,
@@ -153,7 +153,7 @@ pub(in crate::rules::pod) static CREATION: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: r"failed quota: \S+ must specify",
-        advice: "The namespace's ResourceQuota needs those requests and limits on every container.",
+        advice: "The namespace's ResourceQuota needs those requests and limits on every container. See `kubectl describe quota{-n}`.",
         samples: (
             &[r#"pods "web-1" is forbidden: failed quota: compute: must specify limits.cpu"#],
             r#"serviceaccount "quota" not found"#,
@@ -162,7 +162,7 @@ pub(in crate::rules::pod) static CREATION: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: r"(maximum|minimum) \S+ usage per (Container|Pod) is",
-        advice: "Bring its requests and limits inside the namespace's LimitRange.",
+        advice: "Bring its requests and limits inside the namespace's LimitRange: see `kubectl describe limitrange{-n}`.",
         samples: (
             &[r#"pods "web-1" is forbidden: maximum memory usage per Container is 1Gi, but limit is 2Gi"#],
             r#"serviceaccount "maximum" not found"#,
@@ -189,7 +189,7 @@ pub(in crate::rules::pod) static CREATION: Table<()> = Table::new(&[
     Row {
         means: (),
         pattern: "failed calling webhook",
-        advice: "An admission webhook does not answer. Look at its pods and its Service.",
+        advice: "An admission webhook does not answer. Look at its pods and its Service, which `kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml` names.",
         samples: (
             &[r#"Internal error occurred: failed calling webhook "inject.example.com""#],
             r#"serviceaccount "webhook" not found"#,

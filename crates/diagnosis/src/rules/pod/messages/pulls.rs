@@ -83,9 +83,10 @@ pub(in crate::rules::pod) static PULLS: Table<Obstacle> = Table::new(&[
         ),
     },
     Row {
-        means: NoImage,
+        // It is a refusal, which a pull secret may yet end.
+        means: Passing,
         pattern: "repository does not exist",
-        advice: "The registry has no such repository, or hides it. Check the repository's name, and the pod's imagePullSecrets.",
+        advice: "The registry has no such repository, or hides it. Check the repository's name, and the pod's imagePullSecrets. `kubectl get secrets{-n} --field-selector type=kubernetes.io/dockerconfigjson` lists those that it can use.",
         samples: (
             &["pull access denied for app, repository does not exist or may require 'docker login'"],
             "registry.example.com/repository:1: not found",
@@ -96,13 +97,15 @@ pub(in crate::rules::pod) static PULLS: Table<Obstacle> = Table::new(&[
         pattern: concat!(
             "40[13] (Unauthorized|Forbidden)",
             "|requested access to the resource is denied",
+            "|pull access denied",
+            "|insufficient_scope",
             "|authentication required",
             "|no basic auth credentials",
             "|authorization failed",
             "|invalid username/password",
             r"|\S+: (unauthorized|denied)(: |$)\w*"
         ),
-        advice: "The registry refused. Check the repository's name, and the pod's imagePullSecrets.",
+        advice: "The registry refused. Check the repository's name, and the pod's imagePullSecrets. `kubectl get secrets{-n} --field-selector type=kubernetes.io/dockerconfigjson` lists those that it can use.",
         samples: (
             &[
                 "failed to authorize: failed to fetch anonymous token: unexpected status: 401 Unauthorized",

@@ -43,7 +43,7 @@ pub(in crate::rules::pod) static EVICTIONS: Table<Eviction> = Table::new(&[
     Row {
         means: Eviction::Refused,
         pattern: r"The node (had condition|was low on resource): \[(?<condition>[\w ]+)\]",
-        advice: "It never ran there. Look for what fills the node, with `kubectl describe node`.",
+        advice: "It never ran there. Look for what fills the node, with `kubectl describe node {node}`.",
         samples: (
             &["Pod was rejected: The node had condition: [DiskPressure]. "],
             "The node was low on resource: memory. ",
@@ -96,7 +96,7 @@ pub(in crate::rules::pod) static USAGE: Table<()> = Table::new(&[Row {
 pub(in crate::rules::pod) static NODE_OOM: Table<()> = Table::new(&[Row {
     means: (),
     pattern: r"System OOM encountered(, victim process: (?<victim>.+), pid: (?<pid>\d+))?",
-    advice: "Set resources.requests.memory of the node's pods to what they really use, give them limits, and reserve memory for the system. The node's `dmesg` shows what held it.",
+    advice: "Set resources.requests.memory of the node's pods to what they really use, give them limits, and reserve memory for the system. `kubectl describe node {node}` lists them, and the node's `dmesg` shows what held it.",
     samples: (
         &["System OOM encountered, victim process: java, pid: 4120", "System OOM encountered"],
         "Started container system-oom",

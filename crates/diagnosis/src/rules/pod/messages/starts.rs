@@ -107,8 +107,14 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     },
     Row {
         means: Missing,
-        pattern: r#"(secret|configmap|serviceaccount|persistentvolumeclaim)s? "\S+" not found"#,
+        pattern: r#"(serviceaccount|persistentvolumeclaim)s? "\S+" not found"#,
         advice: "Create what is missing in the pod's namespace, or correct the name in the spec.",
+        samples: (&[r#"persistentvolumeclaim "data" not found"#], r#"secret "serviceaccount" not found"#),
+    },
+    Row {
+        means: Missing,
+        pattern: r#"(secret|configmap)s? "\S+" not found"#,
+        advice: "Create what is missing in the pod's namespace, or correct the name in the spec. `kubectl get secrets,configmaps{-n}` lists what is there.",
         samples: (
             &[r#"MountVolume.SetUp failed for volume "tls" : secret "web-tls" not found"#],
             "driver name secrets.example.com not found in the list of registered CSI drivers",
@@ -210,13 +216,13 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     Row {
         means: Passing,
         pattern: "no space left on device",
-        advice: "The node has run out of disk, inodes or a kernel table. Look at the node.",
+        advice: "The node has run out of disk, inodes or a kernel table. See `kubectl describe node {node}`.",
         samples: (&["mkdir /var/lib/kubelet/pods/a: no space left on device"], r#"secret "ENOSPC" not found"#),
     },
     Row {
         means: Passing,
         pattern: concat!("failed to reserve (container|sandbox) name", "|name is reserved"),
-        advice: "The runtime is still busy with an earlier try. Look at the load on the node's disk.",
+        advice: "The runtime is still busy with an earlier try. Look at the load on the disk of node {node}.",
         samples: (&[r#"failed to reserve container name "app_web_shop_0""#], r#"secret "reserved" not found"#),
     },
     Row {
@@ -252,7 +258,7 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
             "|network is not ready",
             "|cni (plugin not initialized|config uninitialized)"
         ),
-        advice: "This is the node's trouble and not the pod's. Look at the network plugin's pod on that node.",
+        advice: "This is the node's trouble and not the pod's. Find the network plugin's pod with `kubectl get pods -A --field-selector spec.nodeName={node}`.",
         samples: (
             &[
                 r#"failed to setup network for sandbox "0a": plugin type="calico" failed (add)"#,
@@ -264,7 +270,7 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     Row {
         means: Passing,
         pattern: "failed (to )?create pod sandbox",
-        advice: "This is the node's trouble and not the pod's. Look at its container runtime.",
+        advice: "This is the node's trouble and not the pod's. Look for its container runtime's state in `kubectl describe node {node}`.",
         samples: (
             &["Failed to create pod sandbox: rpc error: code = DeadlineExceeded"],
             r#"exec: "/sandbox": permission denied"#,
@@ -293,7 +299,7 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     Row {
         means: Passing,
         pattern: concat!("failed to sync (secret|configmap) cache", r#"|object "\S+" not registered"#),
-        advice: "The kubelet could not read it from the API server. That usually passes; if it does not, look at the node's connection.",
+        advice: "The kubelet could not read it from the API server. That usually passes; if it does not, see `kubectl describe node {node}`.",
         samples: (
             &[
                 r#"MountVolume.SetUp failed for volume "tls" : failed to sync secret cache: timed out waiting for the condition"#,
@@ -304,7 +310,7 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     Row {
         means: Passing,
         pattern: r"(Mount|Attach|Map)Volume\.\w+ failed for volume",
-        advice: "Look at the volume's claim and its storage driver, and at whether another node still holds it.",
+        advice: "Look at the volume's claim with `kubectl describe pvc{-n}`, at its storage driver, and at whether another node still holds it.",
         samples: (
             &[r#"AttachVolume.Attach failed for volume "pvc-1" : rpc error: code = Internal"#],
             r#"exec: "/volume": permission denied"#,
@@ -313,7 +319,7 @@ pub(in crate::rules::pod) static STARTS: Table<Obstacle> = Table::new(&[
     Row {
         means: Echo,
         pattern: "Unable to (attach or )?mount volumes",
-        advice: "A volume is not ready. Its other Events say why; otherwise look at its claim and its storage driver.",
+        advice: "A volume is not ready. Look at its claim with `kubectl describe pvc{-n}`, and at its storage driver.",
         samples: (
             &["Unable to attach or mount volumes: unmounted volumes=[data]: timed out waiting for the condition"],
             r#"secret "unable-to-mount" not found"#,

@@ -1,0 +1,27 @@
+//! What a pod's spec shows of the workload around it, for advice that names things.
+
+use crate::model::{Container, Pod, given};
+use whykilled_diagnosis::text::file_name;
+
+/// Its workload, as kubectl takes it. A Deployment names its ReplicaSets after itself and their hash.
+pub(super) fn owner(pod: &Pod) -> Option<String> {
+    let owner = pod.metadata.owner_references.iter().find(|owner| owner.controller)?;
+    let hash = pod.metadata.labels.template_hash.given().filter(|_| owner.kind == "ReplicaSet");
+    Some(match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
+        Some(deployment) => format!("deployment/{deployment}"),
+        None => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
+    })
+}
+
+/// The name of its container that runs `whykilled watch`. Our image has the program as its entrypoint.
+pub(crate) fn sidecar(pod: &Pod) -> Option<&str> {
+    let watches = |container: &&Container| {
+        let words: Vec<&str> = container.command.iter().chain(&container.args).map(|word| word.0.as_str()).collect();
+        match words[..] {
+            ["watch", ..] => container.name.contains("whykilled") || container.image.contains("whykilled"),
+            [program, "watch", ..] => file_name(program) == "whykilled",
+            _ => false,
+        }
+    };
+    given(&pod.containers().find(watches)?.name)
+}
