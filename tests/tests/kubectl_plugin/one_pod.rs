@@ -46,7 +46,7 @@ fn an_unbound_claim_is_followed_to_its_event() {
     const UNBOUND: &str = "0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims. not found";
     const WAITING: &str = "Waiting for a volume to be created either by the external provisioner 'csi.example.com' or \
                            manually by the system administrator. If volume creation is delayed, please verify.";
-    let namespace = Namespace::new(&SERVER, "claims");
+    let namespace = Namespace::new(&SERVER, "unbound");
     add_user(&namespace, "reader", &["get:pods", "list:events"]);
     let claim = |name, uid| ["PersistentVolumeClaim", name, uid];
     add_event(&namespace, claim("class", "old"), 1, "ProvisioningSucceeded", "Successfully provisioned volume pvc-1");
@@ -81,10 +81,10 @@ fn an_unbound_claim_is_followed_to_its_event() {
     ] {
         add_stuck_pod(&namespace, name, name, UNBOUND);
         let report = start(&namespace, &format!("pod {name} --as reader --json")).ends(0, "unschedulable").report();
-        let summary = format!("pod claims/{name} has no node: its claim {name} is not bound: {why}");
+        let summary = format!("pod unbound/{name} has no node: its claim {name} is not bound: {why}");
         assert!(report["summary"].as_str().unwrap().starts_with(&summary), "{report:#}");
         let said = report["advice"][0]["summary"].as_str().unwrap();
-        assert!(said.contains(advice) && said.contains(&format!("`kubectl describe pvc {name} -n claims`")), "{said}");
+        assert!(said.contains(advice) && said.contains(&format!("`kubectl describe pvc {name} -n unbound`")), "{said}");
     }
     add_stuck_pod(&namespace, "large", "quota", "0/1 nodes are available: 1 Insufficient cpu.");
     start(&namespace, "pod large").ends(0, "has no node: 0/1 nodes are available: 1 Insufficient cpu");
@@ -92,30 +92,30 @@ fn an_unbound_claim_is_followed_to_its_event() {
 
 #[test]
 fn a_deleted_pod_is_explained_by_its_events_with_whatever_rights_there_are() {
-    let namespace = Namespace::new(&SERVER, "deleted");
+    let namespace = Namespace::new(&SERVER, "bygone");
     add_event(&namespace, ["Pod", "db-0", "first"], 1, "Preempted", "Preempted by pod 1 on node node-1");
-    add_event(&namespace, ["Pod", "db-0", "second"], 2, "Scheduled", "Successfully assigned deleted/db-0 to node-1");
+    add_event(&namespace, ["Pod", "db-0", "second"], 2, "Scheduled", "Successfully assigned bygone/db-0 to node-1");
     add_event(&namespace, ["Pod", "db-0", "second"], 3, "Evicted", "The node was low on resource: memory.");
     add_event(&namespace, ["Pod", "quiet", "1"], 3, "Killing", "Stopping container app");
     add_event(&namespace, ["Service", "absent", "2"], 3, "FailedSync", "no load balancer");
-    let evicted = "pod deleted/db-0 is gone. Its last Events say that it was evicted: its node was low on memory";
+    let evicted = "pod bygone/db-0 is gone. Its last Events say that it was evicted: its node was low on memory";
     let said = start(&namespace, "pod db-0").ends(0, evicted).stdout;
     assert!(
-        said.contains("`kubectl describe node node-1`") && said.contains("`kubectl whykilled pods -n deleted`"),
+        said.contains("`kubectl describe node node-1`") && said.contains("`kubectl whykilled pods -n bygone`"),
         "{said}"
     );
-    start(&namespace, "pod quiet").ends(0, "pod deleted/quiet is gone, and its Events do not show why");
-    start(&namespace, "pod absent").ends(2, "pod/absent was not found in the namespace deleted\n");
+    start(&namespace, "pod quiet").ends(0, "pod bygone/quiet is gone, and its Events do not show why");
+    start(&namespace, "pod absent").ends(2, "pod/absent was not found in the namespace bygone\n");
 
     namespace.create("pods", pod("web", "web"));
     add_user(&namespace, "lister", &["list:pods", "list:events"]);
     add_user(&namespace, "getter", &["get:pods"]);
     add_user(&namespace, "events", &["list:events"]);
-    let listed = start(&namespace, "pod web --as lister").ends(0, "pod deleted/web has not started yet").stdout;
+    let listed = start(&namespace, "pod web --as lister").ends(0, "pod bygone/web has not started yet").stdout;
     assert!(listed.contains("The Role needs get on pods"), "{listed}");
     start(&namespace, "pod db-0 --as lister").ends(0, evicted);
     start(&namespace, "pod db-0 --as getter").ends(2, "The Role needs list on events");
-    let unseen = start(&namespace, "pod db-0 --as events").ends(0, "pod deleted/db-0 was evicted").stdout;
+    let unseen = start(&namespace, "pod db-0 --as events").ends(0, "pod bygone/db-0 was evicted").stdout;
     assert!(unseen.contains("The Role needs get on pods") && !unseen.contains("gone"), "{unseen}");
     start(&namespace, "pod web --as events").ends(2, "The Role needs get on pods.");
     start(&namespace, "pod web --as nobody").ends(2, "The Role needs get on pods and list on events.");

@@ -19,7 +19,8 @@ impl Output {
         let end = clean(&end);
         let message = clean(message).cut(MESSAGE_BYTES);
         // With FallbackToLogsOnError the message is the log's end, and may begin in the middle of a line.
-        let is_copy = !end.is_empty() && end.contains(message.trim());
+        let said = message.trim();
+        let is_copy = end.trim_end().ends_with(said) || (said.contains('\n') && end.contains(said));
         let message = if is_copy { Text::default() } else { message };
 
         // JSON may have hidden a secret behind its escapes.
