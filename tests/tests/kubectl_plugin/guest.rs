@@ -41,7 +41,7 @@ fn watched(share: &Path) -> Value {
 /// It stays up, and two of its jobs fail under a wrapper. The second one's stderr is thrown away.
 fn operator(share: &Path) -> Value {
     let script = "whykilled run -- workload print $DB_PASSWORD exit 3; \
-                  whykilled run --log-format json --container-log /proc/1/fd/2 -- workload segv 2>/dev/null; \
+                  whykilled run --log-format json --container-log /proc/1/fd/1 -- workload segv 2>/dev/null; \
                   i=0; while [ $i -lt 6000 ]; do echo reconciled $i; i=$((i + 1)); done; \
                   exec workload sleep 3600";
     let mut pod = pod("operator", "", share);
@@ -117,8 +117,9 @@ fn a_pod_that_ran_out_of_memory_is_diagnosed_from_its_status_its_events_and_its_
     // The sidecar's report is joined with the status, unless the emulator made it late.
     node.wait_until("the sidecar's report", || {
         let said = diagnose("watched");
-        said.contains("whykilled noted victim: workload")
-            || said.contains("by whykilled in container whykilled\n  victim")
+        ["whykilled noted ", "whykilled wrote: ", "by whykilled in container whykilled"]
+            .iter()
+            .any(|sign| said.contains(sign))
     });
     node.wait_until("the operator's chatter", || {
         let is_running = server.get(&namespace.path("pods/operator"))["status"]["phase"] == "Running";
@@ -128,7 +129,6 @@ fn a_pod_that_ran_out_of_memory_is_diagnosed_from_its_status_its_events_and_its_
     let headlines: Vec<&str> = said.lines().filter_map(|line| line.strip_prefix("whykilled: ")).collect();
     let [crash, failure, status] = headlines[..] else { panic!("{said}") };
     assert!(crash.starts_with("workload crashed with SIGSEGV") && status == "pod operator is running", "{said}");
-    assert!(failure == "workload failed with exit code 3: ***" && !said.contains("correct-horse"), "{said}");
+    assert!(failure == "workload failed with exit code 3" && !said.contains("correct-horse"), "{said}");
     assert_eq!(said.matches("Z by whykilled in container app\n").count(), 2, "{said}");
-    eprintln!("DEBUG{said}\n{}", diagnose("watched"));
 }

@@ -116,7 +116,7 @@ fn a_deleted_pod_is_explained_by_its_events_with_whatever_rights_there_are() {
     start(&namespace, "pod db-0 --as lister").ends(0, evicted);
     start(&namespace, "pod db-0 --as getter").ends(2, "The Role needs list on events");
     let unseen = start(&namespace, "pod db-0 --as events").ends(0, "pod bygone/db-0 was evicted").stdout;
-    assert!(unseen.contains("The Role needs get on pods") && !unseen.contains("gone"), "{unseen}");
+    assert!(unseen.contains("The Role needs get on pods") && !unseen.contains(" is gone"), "{unseen}");
     start(&namespace, "pod web --as events").ends(2, "The Role needs get on pods.");
     start(&namespace, "pod web --as nobody").ends(2, "The Role needs get on pods and list on events.");
 }

@@ -13,8 +13,6 @@ pub(crate) use events::of_last_namesake;
 pub(crate) use evidence::{Surroundings, from_events, reason, secrets_of};
 pub use kills::place_of_kill;
 pub(crate) use kills::{Place, names_run};
-#[cfg(feature = "client")]
-pub(crate) use spec::sidecar;
 
 use crate::model::{Condition, Container, ContainerStatus, Pod, Terminated, Waiting, given};
 use whykilled_diagnosis::{Cause, Confidence, Report, cause_of_waiting};

@@ -14,7 +14,7 @@ pub(super) fn owner(pod: &Pod) -> Option<String> {
 }
 
 /// The name of its container that runs `whykilled watch`. Our image has the program as its entrypoint.
-pub(crate) fn sidecar(pod: &Pod) -> Option<&str> {
+pub(super) fn sidecar(pod: &Pod) -> Option<&str> {
     let watches = |container: &&Container| {
         let words: Vec<&str> = container.command.iter().chain(&container.args).map(|word| word.0.as_str()).collect();
         match words[..] {

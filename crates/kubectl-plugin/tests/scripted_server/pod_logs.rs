@@ -210,7 +210,7 @@ fn the_sidecars_report_on_the_death_in_the_status_is_joined_with_it() {
     });
     let (_, said) = plugin(&kubeconfig, "pod web -n shop --json");
     let reports: Vec<Value> = said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let [logged, last] = &reports[..] else { panic!("{said}") };
+    let [last, logged] = &reports[..] else { panic!("{said}") };
     assert_eq!(
         (&logged["findings"][0]["code"], &logged["evidence"]["logged"]["container"]),
         (&json!("memory_growth"), &json!("whykilled"))

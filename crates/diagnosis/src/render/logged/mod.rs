@@ -145,7 +145,8 @@ fn from_text(lines: &[Line], secrets: &KnownSecrets) -> Option<(Report, Vec<usiz
     let mut after_blank = false;
     for (place, line) in lines.iter().enumerate().take(MOST_LINES).skip(1) {
         let span = line.at_ms.zip(first.at_ms).map(|(this, first)| this.saturating_sub(first));
-        if span > Some(MOST_SPAN_MS) || may_open_report(&line.text) {
+        let was_interrupted = places.len() < place;
+        if (was_interrupted && span > Some(MOST_SPAN_MS)) || may_open_report(&line.text) {
             break;
         }
         let text = clean(line);

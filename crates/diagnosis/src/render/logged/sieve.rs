@@ -13,13 +13,17 @@ pub struct Sieve {
     bytes: usize,
     /// How many more lines may belong to the last report that began.
     reach: usize,
+    follows_foreign: bool,
 }
 
 impl Sieve {
     /// Takes the next line.
     pub fn push(&mut self, line: Line) {
         self.reach = if may_open_report(&line.text) { MOST_LINES } else { self.reach.saturating_sub(1) };
-        if self.reach == 0 || !(self.reach == MOST_LINES || line.text.is_empty() || line.text.starts_with("  ")) {
+        let is_foreign = !(self.reach == MOST_LINES || line.text.is_empty() || line.text.starts_with("  "));
+        // One line is enough to show that others came in between.
+        let followed_foreign = std::mem::replace(&mut self.follows_foreign, is_foreign || self.reach == 0);
+        if self.follows_foreign && followed_foreign {
             return;
         }
         self.bytes += line.size();

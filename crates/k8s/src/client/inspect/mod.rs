@@ -40,7 +40,7 @@ pub(crate) async fn pod(api: &Api, pod: &Pod) -> Vec<Report> {
     }
     let mut reports: Vec<Report> = all.iter().map(diagnose).collect();
     collect::worst_first(&mut reports);
-    own.latest(pod).into_iter().chain(reports).collect()
+    own.around(reports, pod)
 }
 
 /// The report on one container or pod. It asks for one log, or for the Events of the claims that it waits for.

@@ -21,8 +21,6 @@ const START_MS: u64 = 60_000;
 struct Found {
     report: Report,
     at_ms: Option<i64>,
-    /// The container whose log has it.
-    writer: String,
     /// The container that it is about.
     about: String,
 }
@@ -34,6 +32,10 @@ impl Found {
             self.about.clone(),
             render::headline(&self.report).replace(|letter: char| letter.is_ascii_digit() || letter == '.', ""),
         )
+    }
+
+    fn is_warning(&self) -> bool {
+        *self.report.cause() == Cause::OK
     }
 
     fn is_within(&self, millis: u64, of: Option<jiff::Timestamp>) -> bool {
@@ -82,10 +84,9 @@ impl OwnReports {
         let restarted = restarted.and_then(|(status, _)| status.state.running.as_ref()?.started_at.0);
         let last = logged::take_reports(&mut log.lines, writer, &secrets);
         for (at_ms, report) in logged::take_reports(&mut log.earlier, writer, &secrets).into_iter().chain(last) {
-            let about =
-                watched_container(&report, pod).filter(|_| collect::sidecar(pod) == Some(writer)).unwrap_or(writer);
-            let found = Found { at_ms, writer: writer.to_owned(), about: about.to_owned(), report };
-            let is_routine = *found.report.cause() == Cause::OK && found.report.findings().is_empty();
+            let about = watched_container(&report, pod).unwrap_or(writer);
+            let found = Found { at_ms, about: about.to_owned(), report };
+            let is_routine = found.is_warning() && found.report.findings().is_empty();
             let is_echo = *found.report.cause() == Cause::INTERRUPTED && found.is_within(START_MS, restarted);
             if !is_routine && !is_echo {
                 self.found.push(found);
@@ -96,7 +97,7 @@ impl OwnReports {
     /// Takes out the report on the end that the status tells of, and those on earlier ends like it.
     pub(super) fn take_note(&mut self, subject: &Subject<'_>, reach_ms: u64) -> Option<Note> {
         let (name, ended) = (&subject.status?.name, subject.last_run()?.finished_at.0?);
-        let is_of_it = |found: &&Found| found.about == *name && *found.report.cause() != Cause::OK;
+        let is_of_it = |found: &&Found| found.about == *name && !found.is_warning();
         let close = self.found.iter().filter(is_of_it).filter(|found| found.is_within(reach_ms, Some(ended)));
         let found = close.min_by_key(|found| found.at_ms.map(|at| at.abs_diff(ended.as_millisecond())))?;
         let before_end_ms = u64::try_from(ended.as_millisecond() - found.at_ms?).unwrap_or(0);
@@ -106,36 +107,39 @@ impl OwnReports {
         Some(note)
     }
 
-    /// The latest report of each kind: deaths before warnings, and the newest first.
-    pub(super) fn latest(mut self, pod: &Pod) -> Vec<Report> {
+    /// Puts the latest report of each kind before those of the status: deaths before warnings, and the newest first.
+    /// A warning about a run that has ended since is only history, and comes last.
+    pub(super) fn around(mut self, of_status: Vec<Report>, pod: &Pod) -> Vec<Report> {
+        let ended = |found: &Found| Subject::named(pod, Some(&found.about)).last_run()?.finished_at.0;
         // Of an end that the status has, as in a pod that completed or was evicted, only a kill for memory is news.
         self.found.retain(|found| {
-            let ended = Subject::named(pod, Some(&found.about)).last_run().and_then(|run| run.finished_at.0);
             [Cause::OK, Cause::OOM_KILL, Cause::MEMORY_GUARD].contains(found.report.cause())
-                || !found.is_within(CLOSE_MS, ended)
+                || !found.is_within(CLOSE_MS, ended(found))
         });
         self.found.reverse();
-        self.found.sort_by_key(|found| (*found.report.cause() == Cause::OK, Reverse(found.at_ms)));
-        let mut kinds: Vec<(_, Report, usize)> = Vec::new();
+        self.found.sort_by_key(|found| (found.is_warning(), Reverse(found.at_ms)));
+        let mut kinds: Vec<(_, Found, usize)> = Vec::new();
         for found in self.found {
-            let kind = (found.likeness(), found.writer);
+            let kind = found.likeness();
             match kinds.iter().position(|(known, ..)| *known == kind) {
                 Some(place) => kinds[place].2 += 1,
-                None if kinds.len() < MOST_SHOWN => kinds.push((kind, found.report, 1)),
+                None if kinds.len() < MOST_SHOWN => kinds.push((kind, found, 1)),
                 None => {}
             }
         }
-        let counted = |(_, mut report, count)| {
-            logged::set_count(&mut report, count);
-            report
-        };
-        kinds.into_iter().map(counted).collect()
+        let (mut news, mut history) = (Vec::new(), Vec::new());
+        for (_, mut found, count) in kinds {
+            logged::set_count(&mut found.report, count);
+            let is_past = found.at_ms.zip(ended(&found)).is_some_and(|(at, ended)| at / 1000 <= ended.as_second());
+            if is_past && found.is_warning() { &mut history } else { &mut news }.push(found.report);
+        }
+        news.into_iter().chain(of_status).chain(history).collect()
     }
 }
 
 /// The sidecar names the container in each headline.
 fn watched_container<'a>(report: &Report, pod: &'a Pod) -> Option<&'a str> {
-    let words: Vec<&str> = report.summary().split([' ', ':', ',']).collect();
+    let words: Vec<&str> = report.summary().split(": ").next()?.split([' ', ',']).collect();
     let mut names = pod.statuses().map(|(status, _)| status.name.as_str());
     names.find(|name| words.windows(2).any(|pair| pair == ["container", name]))
 }
