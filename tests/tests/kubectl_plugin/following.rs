@@ -135,8 +135,12 @@ fn ctrl_c_reaches_the_command_once() {
     let terminal = nix::pty::openpty(None, None).unwrap();
     let script =
         "trap 'echo interrupt' INT; trap 'echo done; exit 0' USR2; echo parent $PPID; while :; do sleep 0.05; done";
-    let mut plugin = SERVER.client("setsid", &SERVER.kubeconfig());
-    plugin.args(["--ctty", "--wait"]).arg(program("kubectl-whykilled")).args(["follow", "--", "sh", "-c", script]);
+    // A suite that runs in a shell's background has SIGINT ignored.
+    let mut plugin = SERVER.client("env", &SERVER.kubeconfig());
+    plugin
+        .args(["--default-signal=INT", "setsid", "--ctty", "--wait"])
+        .arg(program("kubectl-whykilled"))
+        .args(["follow", "--", "sh", "-c", script]);
     let mut child = plugin.stdin(terminal.slave).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     let pid = lines.next().unwrap().strip_prefix("parent ").unwrap().parse().unwrap();
