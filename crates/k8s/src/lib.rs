@@ -20,7 +20,6 @@
 mod client;
 mod collect;
 mod error;
-#[cfg(feature = "client")]
 mod likeness;
 mod model;
 mod saved;
@@ -46,7 +45,7 @@ pub use {
 #[doc(hidden)]
 pub use {
     collect::{place_of_kill, worst_first},
-    saved::{Added, Description, EVENT_KEYWORDS, Mark, Saved},
+    saved::{Added, Alike, Description, EVENT_KEYWORDS, Mark, Owners, Saved},
 };
 
 use whykilled_diagnosis::Report;

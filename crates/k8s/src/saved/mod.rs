@@ -9,9 +9,11 @@ mod fragments;
 mod loose;
 mod others;
 mod outline;
+mod replicas;
 
 pub use describe::Description;
 pub use event_messages::EVENT_KEYWORDS;
+pub use replicas::{Alike, Owners};
 
 use crate::Error;
 use crate::collect::{self, Place, Subject, Surroundings, names_run, place_of_kill};
