@@ -43,6 +43,38 @@ fn healthy_pods_are_counted_and_not_listed() {
 }
 
 #[test]
+fn replicas_share_a_report_and_a_jobs_last_attempt_comes_first() {
+    let pod = |owner: &str, minute: u32, message: &str| {
+        let (kind, name) = owner.split_once('/').unwrap();
+        let run = json!({"reason": "Error", "exitCode": 1, "message": message,
+                         "finishedAt": format!("2026-01-05T10:{minute}:00Z")});
+        let owners = json!([{"kind": kind, "name": name, "controller": true}]);
+        json!({"kind": "Pod", "metadata": {"name": format!("{name}-{minute}"), "ownerReferences": owners},
+               "status": {"phase": "Failed", "containerStatuses": [{"name": "app", "state": {"terminated": run}}]}})
+    };
+    let attempts = (10..15).map(|minute| pod("Job/migrate", minute, "could not connect"));
+    let others = [
+        pod("Job/migrate", 15, "migration failed"),
+        pod("StatefulSet/db", 10, "could not connect"),
+        pod("DaemonSet/mute", 10, ""),
+        pod("DaemonSet/mute", 11, ""),
+    ];
+    let pods = Value::from_iter(attempts.chain(others)).to_string();
+    let (stdout, _) = run("explain -", pods.clone(), 0);
+    let headlines = stdout.lines().filter_map(|line| line.strip_prefix("whykilled: container app of pod "));
+    let names: Vec<&str> = headlines.filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(names, ["migrate-15", "migrate-14", "db-10", "mute-11"]);
+    let words = stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    for wanted in [
+        "5 pods of job/migrate have this problem. Besides this one: migrate-13, migrate-12, migrate-11 and 1 more.",
+        "2 pods of daemonset/mute have this status, perhaps for different reasons.",
+    ] {
+        assert!(words.contains(wanted), "{stdout}");
+    }
+    assert_eq!(run("explain --json -", pods, 0).0.lines().count(), 9);
+}
+
+#[test]
 fn size_reads_reports_however_they_were_saved() {
     let (large, small) = (report(400), report(10));
     let clean = run("size --json -", format!("{large}\n{small}\n"), 0);

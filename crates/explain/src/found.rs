@@ -8,7 +8,7 @@ use whykilled_diagnosis::evidence::{Ending, Evidence, OomRecord, Source};
 use whykilled_diagnosis::signs::MOST_KILLS;
 use whykilled_diagnosis::text::Text;
 use whykilled_diagnosis::{Cause, Gap, Report, diagnose, gap};
-use whykilled_k8s::{Saved, place_of_kill, worst_first};
+use whykilled_k8s::{Owners, Saved, place_of_kill, worst_first};
 
 /// Of the kills or the reports in logs, the latest so many are kept, so that memory stays bounded.
 const MOST_KEPT: usize = MOST_KILLS;
@@ -65,6 +65,8 @@ pub struct Explanation {
     pub reports: Vec<Report>,
     /// What the user should know about the inputs.
     pub warnings: Vec<String>,
+    /// Tells which of the reports are on replicas of one workload.
+    pub owners: Owners,
 }
 
 impl Found {
@@ -128,6 +130,7 @@ impl Found {
         };
         let secrets = if self.logs.is_empty() { Default::default() } else { self.saved.secrets() };
 
+        let owners = self.saved.owners();
         let mut kills = Vec::from(self.kernel_kills.items);
         let mut reports = self.saved.diagnose(&mut kills, &gaps);
         worst_first(&mut reports);
@@ -165,7 +168,7 @@ impl Found {
                 warnings.push(warning);
             }
         }
-        Explanation { reports, warnings }
+        Explanation { reports, warnings, owners }
     }
 }
 

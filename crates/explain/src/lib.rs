@@ -21,6 +21,7 @@ pub use keywords::keywords;
 pub use own_reports::{NoReports, own_reports};
 pub use reader::read;
 pub use refusal::Refusal;
+pub use whykilled_k8s::Owners;
 
 #[cfg(test)]
 mod tests;

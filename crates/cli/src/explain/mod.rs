@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, evidence_of, render};
-use whykilled_explain::{self as explain, Explanation, Found, Refusal};
+use whykilled_explain::{self as explain, Explanation, Found, Owners, Refusal};
 
 const ACCEPTED: &str = "\
 It reads, from files or from - for stdin:
@@ -42,12 +42,12 @@ pub fn main(arguments: &Arguments) -> Result<(), String> {
         arguments.paths.iter().filter_map(|path| Some((name_of(path), read(path, &mut found).err()?))).collect();
 
     // Every report is at hand here, for any form of output.
-    let Explanation { reports, warnings } = found.explain();
+    let Explanation { reports, warnings, owners } = found.explain();
     let page_failure = arguments.html.as_ref().and_then(|path| page::write(path, &reports).err());
     if arguments.json {
         reports.iter().try_for_each(|report| console::print(&(render::json(report) + "\n")))?;
     } else {
-        print_text(&reports)?;
+        print_text(&reports, &owners)?;
     }
     warnings.iter().for_each(|warning| console::warn(warning));
 
@@ -96,7 +96,7 @@ fn read(path: &Path, found: &mut Found) -> Result<(), Refusal> {
     }
 }
 
-fn print_text(reports: &[Report]) -> Result<(), String> {
+fn print_text(reports: &[Report], owners: &Owners) -> Result<(), String> {
     let style = console::style_of(&io::stdout());
     // Among many pods, the healthy ones would bury the others.
     let is_plain = |report: &&Report| {
@@ -109,6 +109,10 @@ fn print_text(reports: &[Report]) -> Result<(), String> {
     let other = if shown.is_empty() { "" } else { " other" };
     let count = (!healthy.is_empty())
         .then(|| format!("whykilled: {}{other} pods are healthy or have completed\n", healthy.len()));
-    let texts = shown.iter().map(|report| render::text(report, style)).chain(count);
+    let texts = owners.group(shown).into_iter().map(|alike| {
+        let reach = alike.reach.map(|reach| format!("\n{}", render::wrapped(&reach, "  ")));
+        render::text(alike.report, style) + &render::github::without_commands(&reach.unwrap_or_default())
+    });
+    let texts = texts.chain(count);
     texts.enumerate().try_for_each(|(place, text)| console::print(&if place == 0 { text } else { format!("\n{text}") }))
 }

@@ -2,7 +2,7 @@
 //!
 //! A line is placed by its key. Indentation only tells a list's entries from what follows the list.
 
-use super::described_fields::{amount, container_field, state_field};
+use super::described_fields::{amount, container_field, controller, label, state_field};
 use super::event_rows::listed_event;
 use super::outline::{self, CONTAINER_FIELDS, POD_FIELDS, SECTIONS, STATE_FIELDS, STATES, is_name, is_title, split};
 use crate::model::{
@@ -76,6 +76,9 @@ impl Description {
         }
         let margin = *self.margin.insert(self.margin.map_or(indent, |margin| margin.min(indent)));
         let is_state = ["State", "Last State"].contains(&key) && STATES.contains(&value);
+        if self.section == "Labels" {
+            label(&mut self.pod.metadata, line);
+        }
         if FREE_LISTS.contains(&self.field.0) && indent > self.field.1 && !is_state {
             return self.list_entry(line) || !self.in_container() || self.container_line(line, true);
         }
@@ -148,6 +151,8 @@ impl Description {
                 spec.node_name =
                     value.split('/').next().filter(|name| *name != "<none>").unwrap_or_default().to_owned();
             }
+            "Labels" => label(metadata, value),
+            "Controlled By" => metadata.owner_references.extend(controller(value)),
             "Start Time" => status.start_time = Moment::parse(value),
             "Status" if value.starts_with("Terminating") => metadata.deletion_timestamp = Some(String::new()),
             "Status" => status.phase = value.to_owned(),

@@ -1,6 +1,22 @@
-//! The values of a described container's fields.
+//! The values of the fields of a described pod and its containers.
 
-use crate::model::{Amounts, Container, ContainerStatus, Moment, Probe, Running, Scalar, State, Terminated, Waiting};
+use crate::model::{
+    Amounts, Container, ContainerStatus, Metadata, Moment, Probe, Reference, Running, Scalar, State, Terminated,
+    Waiting,
+};
+
+/// Reads `ReplicaSet/web-64b7f69c5c`.
+pub(super) fn controller(value: &str) -> Option<Reference> {
+    let (kind, name) = value.split_once('/')?;
+    Some(Reference { kind: kind.to_owned(), name: name.to_owned(), controller: true, ..Reference::default() })
+}
+
+/// Keeps the one label that tells a Deployment's pod.
+pub(super) fn label(metadata: &mut Metadata, line: &str) {
+    if let Some(hash) = line.trim().strip_prefix("pod-template-hash=") {
+        metadata.labels.template_hash = Scalar(hash.to_owned());
+    }
+}
 
 pub(super) fn container_field(container: &mut Container, status: &mut ContainerStatus, key: &str, value: &str) {
     let state = || match value {
