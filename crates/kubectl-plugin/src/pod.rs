@@ -2,24 +2,105 @@
 
 use crate::Failure;
 use crate::output::{json_lines, print, texts};
+use crate::pods::parts::{self, counted, missing_right};
+use jiff::Timestamp;
+use whykilled_diagnosis::render::{self, github};
+use whykilled_diagnosis::{Gap, Report};
 use whykilled_k8s::Cluster;
+use whykilled_k8s::survey::{self, Row, State, Target, WorkloadSurvey};
 
-/// Diagnose a pod from its status, its Events and its last log lines
+/// Diagnose a pod, or the pods of a workload, from their status, their Events and their last log lines
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 answered, whatever the verdict; 2 unusable arguments or no access.")]
 pub(crate) struct Pod {
-    /// The pod, as NAME or pod/NAME
-    name: String,
+    /// A pod, or a deployment, statefulset, daemonset, replicaset, job or cronjob, as in deploy/web
+    #[arg(value_name = "NAME|KIND/NAME", required = true)]
+    names: Vec<String>,
     /// Print one JSON report a line
     #[arg(long)]
     json: bool,
 }
 
 impl Pod {
+    /// A name that cannot be used is an error, after the others have been answered.
     pub(crate) async fn run(self, cluster: &Cluster) -> Result<u8, Failure> {
-        let name = ["pod/", "pods/", "po/"].iter().find_map(|kind| self.name.strip_prefix(kind)).unwrap_or(&self.name);
-        let reports = cluster.diagnose_pod(name).await?;
-        print(&if self.json { json_lines(reports.iter()) } else { texts(reports.iter()) })?;
-        Ok(0)
+        // kubectl also takes `deployment web db` for `deployment/web deployment/db`.
+        let names = match &self.names[..] {
+            [kind, names @ ..] if Target::is_kind(kind) && !names.is_empty() => {
+                names.iter().map(|name| format!("{kind}/{name}")).collect()
+            }
+            names => names.to_vec(),
+        };
+        let (mut gaps, mut errors, mut separator) = (Vec::new(), Vec::new(), "");
+        for name in &names {
+            let answer = match Target::of(name) {
+                Target::Pod(name) => cluster
+                    .diagnose_pod(name)
+                    .await
+                    .map(|reports| if self.json { json_lines(reports.iter()) } else { texts(reports.iter()) }),
+                Target::Workload(typed) => survey::workload(cluster, typed).await.map(|found| {
+                    gaps.extend(gaps_to_tell(&found).cloned());
+                    if self.json { json_of(&found) } else { text_of(&found) }
+                }),
+            };
+            match answer {
+                Ok(answer) => print(&format!("{separator}{answer}"))?,
+                Err(error) => {
+                    errors.push(error.to_string());
+                    continue;
+                }
+            }
+            separator = if self.json { "" } else { "\n" };
+        }
+        parts::warn(gaps.iter());
+        if errors.is_empty() { Ok(0) } else { Err(errors.join("\n").into()) }
     }
+}
+
+/// A missing right is said once, and not in each report.
+fn gaps_to_tell(found: &WorkloadSurvey) -> impl Iterator<Item = &Gap> {
+    let of_reports = found.pods.rows.iter().flat_map(|row| row.report.gaps());
+    found.pods.gaps.iter().chain(of_reports.filter(|gap| missing_right(gap).is_some()))
+}
+
+fn json_of(found: &WorkloadSurvey) -> String {
+    json_lines(found.own.iter()) + &found.pods.rows.iter().map(parts::json_line).collect::<String>()
+}
+
+fn text_of(found: &WorkloadSurvey) -> String {
+    let text = |report: &Report| texts([report].into_iter());
+    let problems = found.pods.rows.iter().map(|row| {
+        let report = survey::without_gaps(&row.report, |gap| missing_right(gap).is_some());
+        github::without_commands(&render::wrapped(&reach(row, found.pods.now), "")) + &text(&report)
+    });
+    found.own.iter().map(text).chain(problems).collect::<Vec<_>>().join("\n")
+}
+
+/// Whom the report that follows concerns.
+fn reach(row: &Row, now: Timestamp) -> String {
+    let pods = row
+        .workload_pods
+        .map_or_else(|| counted(row.pods, "pod"), |all| format!("{} of {}", row.pods, counted(all, "pod")));
+    let verb = match row.state {
+        State::Failing if row.pods == 1 => "has",
+        State::Failing => "have",
+        _ => "had",
+    };
+    let is_shared = row.pods == 1 || row.known == row.pods;
+    let remarks = [
+        parts::attempt(row).map(str::to_owned),
+        parts::when(row, now),
+        (row.state == State::RunningAgain).then(|| "running again".to_owned()),
+        (row.state == State::SucceededSince).then(|| "a later attempt succeeded".to_owned()),
+    ];
+    let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
+    if is_shared {
+        return format!("{}: {pods} {verb} this problem{remarks}:", row.workload);
+    }
+    let unread = row.pods - row.known;
+    format!(
+        "{}: {pods} {verb} this status{remarks}. The reason of {unread} was not read, and may differ:",
+        row.workload
+    )
 }

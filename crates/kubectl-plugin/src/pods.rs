@@ -1,14 +1,53 @@
 //! `kubectl whykilled pods`.
 
+pub(crate) mod parts;
+mod table;
+
 use crate::Failure;
+use crate::output::print;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+use whykilled_diagnosis::units::parse_duration;
 use whykilled_k8s::Cluster;
+use whykilled_k8s::survey::{self, Scope};
 
 /// List what is dying or stuck, one row for each workload and cause
 #[derive(clap::Args)]
-pub(crate) struct Pods {}
+#[command(after_help = "Exit status: 0 answered, whatever was found; 2 unusable arguments or no access.")]
+pub(crate) struct Pods {
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Look only at pods with these labels, as in app=web,tier!=cache
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// How far back to show trouble that is over; what is failing now always shows
+    #[arg(long, value_name = "D", default_value = "24h", value_parser = parse_duration)]
+    since: Duration,
+    /// Print one JSON report for each row, one a line
+    #[arg(long)]
+    json: bool,
+}
 
 impl Pods {
-    pub(crate) async fn run(self, _: &Cluster) -> Result<u8, Failure> {
-        Err("pods is not built yet".into())
+    pub(crate) async fn run(self, cluster: &Cluster) -> Result<u8, Failure> {
+        let selector = self.selector.as_deref().unwrap_or_default();
+        let scope = Scope { all_namespaces: self.all_namespaces, selector, since: self.since };
+        let survey = survey::pods(cluster, &scope).await?;
+        if self.json {
+            print(&survey.rows.iter().map(parts::json_line).collect::<String>())?;
+            parts::tell(table::notes(&survey));
+        } else {
+            print(&table::text(&survey, &scope, terminal_width()))?;
+        }
+        parts::warn(survey.gaps.iter().chain(survey.rows.iter().flat_map(|row| row.report.gaps())));
+        Ok(0)
     }
+}
+
+/// A pipe has none, so that a search finds each line whole.
+fn terminal_width() -> Option<usize> {
+    const NARROWEST: u16 = 40;
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col >= NARROWEST);
+    io::stdout().is_terminal().then(|| size.map_or(80, |size| usize::from(size.ws_col)))
 }

@@ -1,0 +1,83 @@
+//! Reads the Events and the log of each group's examples, a few at a time and within a deadline.
+
+use super::census::{Example, Group, Member};
+use super::rewording;
+use crate::client::api::Api;
+use crate::client::inspect;
+use crate::collect::{Subject, Surroundings};
+use crate::likeness::owner::Workload;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+use whykilled_diagnosis::{Cause, Confidence, Report, diagnose, gap};
+
+const AT_ONCE: usize = 8;
+/// For all of them together. What has not come by then is a gap.
+const TIME_FOR_ALL: Duration = Duration::from_secs(30);
+
+/// A report, and the pods that it is taken to hold for.
+pub(super) struct Finding {
+    pub(super) workload: Workload,
+    pub(super) pod: String,
+    pub(super) report: Report,
+    /// The one that the report is about comes first.
+    pub(super) members: Vec<Member>,
+}
+
+/// One finding for each example. The members that were not read go with their group's first.
+pub(super) async fn read(api: &Api, groups: Vec<(Workload, Group)>) -> Vec<Finding> {
+    let deadline = Instant::now() + TIME_FOR_ALL;
+    let (mut running, mut done) = (JoinSet::new(), Vec::new());
+    for (workload, Group { examples, mut others }) in groups {
+        for example in examples {
+            if running.len() >= AT_ONCE {
+                done.extend(running.join_next().await.and_then(Result::ok));
+            }
+            let (api, workload, others) = (api.clone(), workload.clone(), std::mem::take(&mut others));
+            running.spawn(async move {
+                let report = report(&api, &example, deadline).await;
+                let Example { mut member, pod, .. } = example;
+                member.is_known |= gives_reason(&report, &member);
+                Finding { workload, pod: pod.metadata.name, report, members: [vec![member], others].concat() }
+            });
+        }
+    }
+    done.extend(running.join_all().await);
+    done
+}
+
+/// Whether the report rests on more than a bare status, which is all there is when the log or the Events are missing.
+fn gives_reason(report: &Report, member: &Member) -> bool {
+    let source = if member.sighting.is_death { "pods/log" } else { "events" };
+    let is_proven = report.confidence() == Confidence::Confirmed && *report.cause() != Cause::PROGRAM_ERROR;
+    is_proven || report.gaps().iter().all(|gap| gap.source() != source)
+}
+
+async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
+    let subject = Subject::named(&example.pod, example.member.sighting.container.as_deref());
+    let without = |events, sources: &[&str]| {
+        let late = |source: &&str| {
+            let what = if *source == "events" { "Events" } else { "The log" };
+            gap(source, &format!("{what} could not be read in time."))
+        };
+        diagnose(&subject.evidence(Surroundings {
+            events,
+            gaps: sources.iter().map(late).collect(),
+            ..Default::default()
+        }))
+    };
+    let events = match Instant::now() < deadline {
+        true => timeout_at(deadline, inspect::events(api, &example.pod.metadata)).await.ok(),
+        false => None,
+    };
+    let report = match &events {
+        // The log would not say why, and a node that is down takes long not to give it.
+        Some(Ok(events)) if example.member.sighting.is_silent() => without(Some(events.as_slice()), &[]),
+        Some(events) => timeout_at(deadline, inspect::subject(api, &subject, events))
+            .await
+            .unwrap_or_else(|_| without(events.as_deref().ok(), &["pods/log"])),
+        None if subject.logged_run().is_some() => without(None, &["events", "pods/log"]),
+        None => without(None, &["events"]),
+    };
+    rewording::of_stall(report, example)
+}
