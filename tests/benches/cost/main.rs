@@ -7,6 +7,7 @@ mod fit;
 mod guard;
 mod measure;
 mod operators;
+mod pod_survey;
 mod reruns;
 mod rollout_wait;
 mod sidecar;
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("fit-room", fit::room),
     ("explain", explain_input::run),
     ("wait", rollout_wait::run),
+    ("pods", pod_survey::run),
     ("sidecar", sidecar::run),
     ("size-limits", sizing::limits),
     ("reruns", reruns::run),
