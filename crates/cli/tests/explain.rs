@@ -75,6 +75,21 @@ fn replicas_share_a_report_and_a_jobs_last_attempt_comes_first() {
 }
 
 #[test]
+fn a_damaged_object_of_a_yaml_list_is_named_and_the_others_are_explained() {
+    let item = |number: usize| {
+        let metadata = format!("  metadata:\n    name: web-{number}\n    annotations:\n      note: {:a<1000}\n", "");
+        format!("- apiVersion: v1\n  kind: Pod\n{metadata}  status:\n    phase: Failed\n    reason: Evicted\n")
+    };
+    // A long list is read in parts.
+    for count in [3, 60] {
+        let list = format!("apiVersion: v1\nitems:\n{}kind: List\n", (0..count).map(item).collect::<String>());
+        let (stdout, stderr) = run("explain --json -", list.replacen("  kind: Pod", "\tkind: Pod", 1), 0);
+        assert_eq!(stdout.matches(r#""cause":"evicted""#).count(), count - 1);
+        assert!(stderr.contains("indented with tabs"), "{stderr}");
+    }
+}
+
+#[test]
 fn size_reads_reports_however_they_were_saved() {
     let (large, small) = (report(400), report(10));
     let clean = run("size --json -", format!("{large}\n{small}\n"), 0);

@@ -9,6 +9,8 @@ use crate::refusal::{MAX_DEPTH, MAX_OBJECT_BYTES, MAX_YAML_ALIASES, Refusal};
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 
+const TABS: &str = "it is indented with tabs, which YAML forbids; indent it with spaces";
+
 #[derive(Default)]
 pub(super) struct Yaml(Option<YamlText>);
 
@@ -51,11 +53,21 @@ fn add(text: &str, input: &mut Input<'_>) -> Result<(), Refusal> {
         return Ok(());
     }
     let (value, has_fault) = parse_to_fault(text)?;
+    // A fault in one object of a list must not hide those after it.
+    let items = if has_fault { yaml_text::listed_objects(text) } else { Vec::new() };
+    if items.len() > 1 && !yaml_text::has_anchor(text) {
+        if text.contains("\n\t") {
+            input.note_damage(TABS);
+        } else {
+            input.is_cut = true;
+        }
+        return items.iter().try_for_each(|item| add(item, input));
+    }
     let (pods, before) = (input.found.saved.pod_count(), input.found.saved.mark());
     let (is_object, is_null) = (value.get("apiVersion").is_some(), value.is_null());
     let only_asks_for_states = !has_fault && is_spec_of_other_kind(&value);
     if has_fault && is_object && text.contains("\n\t") {
-        input.note_damage("it is indented with tabs, which YAML forbids; indent it with spaces");
+        input.note_damage(TABS);
     } else if !is_null {
         input.add_value(value, false)?;
     }

@@ -129,6 +129,23 @@ impl YamlText {
     }
 }
 
+/// The objects of a list as kubectl writes one, each as a document of its own.
+pub(super) fn listed_objects(text: &str) -> Vec<String> {
+    let mut objects: Vec<String> = Vec::new();
+    for line in text.split_inclusive('\n') {
+        match (line.strip_prefix("- "), objects.last_mut()) {
+            (Some(first), _) if first.starts_with("apiVersion: ") => objects.push(first.to_owned()),
+            // Some other list, or one whose objects begin with another field.
+            (Some(_), _) => return Vec::new(),
+            (None, Some(object)) if line.starts_with(char::is_whitespace) => {
+                *object += line.strip_prefix("  ").unwrap_or(line);
+            }
+            _ => {}
+        }
+    }
+    objects
+}
+
 pub(super) fn has_anchor(text: &str) -> bool {
     text.match_indices(": &")
         .chain(text.match_indices("- &"))
