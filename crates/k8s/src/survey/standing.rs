@@ -143,7 +143,7 @@ impl Standing<'_> {
             }
             None => self.by_pods(),
         };
-        let rollout = Rollout { done: cause == Cause::OK, state: Text::line(&what), failure: None };
+        let rollout = Rollout { done: cause == Cause::OK, state: Text::line(&what), ..Rollout::default() };
         Some(reworded(self.report(rollout), &cause, &what, advice))
     }
 

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use std::fmt::Write;
 use whykilled_diagnosis::render::github;
 use whykilled_diagnosis::text::{CommandLine, Text, cut};
-use whykilled_diagnosis::{Confidence, evidence_of};
+use whykilled_diagnosis::{Advice, Confidence, evidence_of};
 use whykilled_k8s::survey::{Row, Scope, State, Survey, Target};
 
 const HEADINGS: [&str; 4] = ["CAUSE", "PODS", "RESTARTS", "LAST"];
@@ -104,9 +104,10 @@ fn reason(row: &Row) -> String {
     cut(&summary, MOST_REASON_BYTES) + &if remarks.is_empty() { remarks } else { format!(" ({remarks})") }
 }
 
-/// The first sentences of the first advice.
+/// The first sentences of the first advice. To read the log is no fix, and the next command does that.
 fn fix(row: &Row) -> Option<String> {
-    let mut sentences = row.report.advice().first()?.summary().split_inclusive(". ");
+    let advice = row.report.advice().iter().map(Advice::summary).find(|advice| !advice.contains("`kubectl logs"))?;
+    let mut sentences = advice.split_inclusive(". ");
     let mut fix = sentences.next()?.to_owned();
     for sentence in sentences {
         if fix.len() + sentence.len() > MOST_FIX_BYTES {
@@ -193,10 +194,12 @@ pub(super) fn notes(survey: &Survey) -> Vec<String> {
 /// Breaks a paragraph that starts at the column `margin`. What stands between backticks stays on one line.
 fn wrapped(paragraph: &str, margin: usize, width: Option<usize>) -> String {
     let Some(width) = width else { return paragraph.to_owned() };
+    // A program's own words may have a backtick that is never closed.
+    let is_paired = paragraph.matches('`').count().is_multiple_of(2);
     let mut lines: Vec<String> = Vec::new();
     for piece in paragraph.split(' ') {
-        let is_in_code = lines.last().is_some_and(|word| word.matches('`').count() % 2 == 1 && word.len() < width);
-        match lines.last_mut().filter(|_| is_in_code) {
+        let is_in_code = lines.last().is_some_and(|word| word.matches('`').count() % 2 == 1);
+        match lines.last_mut().filter(|_| is_paired && is_in_code) {
             Some(word) => *word += &format!(" {piece}"),
             None => lines.push(piece.to_owned()),
         }

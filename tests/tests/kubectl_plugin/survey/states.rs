@@ -197,6 +197,6 @@ fn on_a_terminal_only_a_command_may_be_wider_than_the_screen() {
     }
     assert!(child.wait().unwrap().success());
     let shown = String::from_utf8(shown).unwrap();
-    assert!(shown.lines().all(|line| line.len() <= 80 || line.starts_with("  more  kubectl")), "{shown}");
+    assert!(shown.lines().all(|line| line.len() <= 80 || line.contains("kubectl ")), "{shown}");
     assert_eq!(shown.matches("program_error  1 of 1  9").count(), 2, "{shown}");
 }
