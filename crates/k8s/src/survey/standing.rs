@@ -112,6 +112,7 @@ impl Standing<'_> {
 
     fn report(&self, rollout: Rollout) -> Report {
         let subject = Some(Text::line(&self.workload.to_string()));
+        let rollout = Rollout { namespace: Some(Text::line(&self.workload.namespace)), ..rollout };
         diagnose(&Evidence { source: Source::Pod, subject, rollout: Some(rollout), ..Evidence::default() })
     }
 
