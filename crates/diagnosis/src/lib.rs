@@ -60,7 +60,7 @@ pub use {
     case::trend::ends_of_ramp,
     codes::{GO_FINDINGS, KNOWN_ADVICE_CODES, KNOWN_CODES},
     evidence::gap,
-    report::{SCHEMA_VERSION, add_gap, evidence_of},
+    report::{SCHEMA_VERSION, amend, evidence_of},
     rules::{cannot_heal, cause_of_waiting, diagnose, diagnose_inspection, warnings},
 };
 

@@ -1,8 +1,8 @@
 //! `kubectl whykilled follow`.
 
-use crate::aim;
 use crate::output::{say, tell_failure, texts};
 use crate::signals::{self, Signals};
+use crate::{aim, next_command};
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -63,6 +63,10 @@ impl Follow {
                 return OWN_FAILURE;
             }
         };
+        let flags = next_command::flags_of(&connection);
+        let command = |verb: &str, target: &str| {
+            next_command::kubectl(&["whykilled", verb].into_iter().chain(target.split(' ')).collect::<Vec<_>>(), &flags)
+        };
         match follow {
             Some(follow) if was_interrupted || !status.success() => {
                 let how = match (status.code(), status.signal()) {
@@ -70,12 +74,10 @@ impl Follow {
                     (_, Some(signal)) => format!("was ended by {}", signal_name(signal)),
                     (code, _) => format!("failed with exit status {}", code.unwrap_or_default()),
                 };
-                tell_why(&format!("{name} {how}"), &follow.aftermath().await);
+                tell_why(&format!("{name} {how}"), &follow.aftermath().await, |target| command("pod", target));
             }
             Some(follow) => follow.still_troubled().iter().for_each(|target| {
-                say(&format!(
-                    "whykilled: {name} succeeded, but this is not ready yet: `kubectl whykilled wait {target}`"
-                ));
+                say(&format!("whykilled: {name} succeeded, but this is not ready yet: `{}`", command("wait", target)));
             }),
             None => {}
         }
@@ -123,7 +125,11 @@ fn show(step: &Progress) {
     }
 }
 
-fn tell_why(failure: &str, Aftermath { unready, earlier, rollouts, place }: &Aftermath) {
+fn tell_why(
+    failure: &str,
+    Aftermath { unready, earlier, rollouts, place }: &Aftermath,
+    look_at: impl Fn(&str) -> String,
+) {
     let mut verdict = match rollouts {
         _ if !unready.is_ready() => format!("whykilled: {failure}, and meanwhile:\n{}", unready.failures()),
         None => format!("whykilled: {failure}. The cluster could not be watched."),
@@ -133,7 +139,7 @@ fn tell_why(failure: &str, Aftermath { unready, earlier, rollouts, place }: &Aft
     // A second try with the same chart changes nothing, and still waits for what the first one broke.
     if unready.explanations().next().is_none() && !earlier.is_empty() {
         verdict += "\nThese were not ready before it began. To see why:";
-        earlier.iter().take(MOST_EARLIER).for_each(|target| verdict += &format!("\n  kubectl whykilled pod {target}"));
+        earlier.iter().take(MOST_EARLIER).for_each(|target| verdict += &format!("\n  {}", look_at(target)));
     }
     tell_failure(unready.explanations(), &verdict);
 }

@@ -5,6 +5,7 @@ mod args;
 mod cluster_flags;
 mod follow;
 mod manifests;
+mod next_command;
 mod output;
 mod pod;
 mod pods;
@@ -40,7 +41,7 @@ fn main() -> ExitCode {
 async fn run(Arguments { command, cluster }: Arguments) -> Result<u8, Failure> {
     let connection = cluster.into();
     match command {
-        Command::Pods(pods) => pods.run(&connect(&connection).await?).await,
+        Command::Pods(pods) => pods.run(&connection).await,
         Command::Pod(pod) => pod.run(&connect(&connection).await?).await,
         Command::Wait(wait) => wait.run(&connection).await,
         Command::Follow(follow) => Ok(follow.run(connection).await),

@@ -5,7 +5,7 @@ use crate::output::{json_lines, print, texts};
 use crate::pods::parts::{self, counted, missing_right};
 use jiff::Timestamp;
 use whykilled_diagnosis::render::{self, github};
-use whykilled_diagnosis::{Gap, Report};
+use whykilled_diagnosis::{Gap, Report, amend};
 use whykilled_k8s::Cluster;
 use whykilled_k8s::survey::{self, Row, State, Target, WorkloadSurvey};
 
@@ -70,7 +70,7 @@ fn json_of(found: &WorkloadSurvey) -> String {
 fn text_of(found: &WorkloadSurvey) -> String {
     let text = |report: &Report| texts([report].into_iter());
     let problems = found.pods.rows.iter().map(|row| {
-        let report = survey::without_gaps(&row.report, |gap| missing_right(gap).is_some());
+        let report = amend::without_gaps(row.report.clone(), |gap| missing_right(gap).is_some());
         github::without_commands(&render::wrapped(&reach(row, found.pods.now), "")) + &text(&report)
     });
     found.own.iter().map(text).chain(problems).collect::<Vec<_>>().join("\n")

@@ -3,13 +3,13 @@
 pub(crate) mod parts;
 mod table;
 
-use crate::Failure;
 use crate::output::print;
+use crate::{Failure, next_command};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 use whykilled_diagnosis::units::parse_duration;
-use whykilled_k8s::Cluster;
 use whykilled_k8s::survey::{self, Scope};
+use whykilled_k8s::{Connection, connect};
 
 /// List what is dying or stuck, one row for each workload and cause
 #[derive(clap::Args)]
@@ -30,15 +30,16 @@ pub(crate) struct Pods {
 }
 
 impl Pods {
-    pub(crate) async fn run(self, cluster: &Cluster) -> Result<u8, Failure> {
+    pub(crate) async fn run(self, connection: &Connection) -> Result<u8, Failure> {
+        let (cluster, flags) = (&connect(connection).await?, next_command::flags_of(connection));
         let selector = self.selector.as_deref().unwrap_or_default();
         let scope = Scope { all_namespaces: self.all_namespaces, selector, since: self.since };
         let survey = survey::pods(cluster, &scope).await?;
         if self.json {
             print(&survey.rows.iter().map(parts::json_line).collect::<String>())?;
-            parts::tell(table::notes(&survey));
+            parts::tell(table::notes(&survey, &flags));
         } else {
-            print(&table::text(&survey, &scope, terminal_width()))?;
+            print(&table::text(&survey, &scope, &flags, terminal_width()))?;
         }
         parts::warn(survey.gaps.iter().chain(survey.rows.iter().flat_map(|row| row.report.gaps())));
         Ok(0)

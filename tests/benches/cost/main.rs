@@ -5,6 +5,7 @@
 mod explain_input;
 mod fit;
 mod guard;
+mod many_rollouts;
 mod measure;
 mod operators;
 mod pod_survey;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("fit-room", fit::room),
     ("explain", explain_input::run),
     ("wait", rollout_wait::run),
+    ("many-rollouts", many_rollouts::run),
     ("pods", pod_survey::run),
     ("sidecar", sidecar::run),
     ("size-limits", sizing::limits),

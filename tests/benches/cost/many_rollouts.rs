@@ -26,9 +26,15 @@ pub fn run() {
     let (plugin, server) = (release_build(), ApiServer::start());
     let namespace = Namespace::new(&server, "crowd");
     add_others(&namespace, 0..OTHERS);
-    println!("The crowd is {OTHERS} Deployments and {OTHERS} pending pods. Each object is a Deployment with one pending pod.");
-    println!("The connections are cut {CUTS} times, {BETWEEN_CUTS:?} apart. Then one pod crashes, and all become ready.\n");
-    println!("| | objects | peak RSS | CPU while cut | CPU in all | connections before the cuts | saw the crash and the end |");
+    println!(
+        "The crowd is {OTHERS} Deployments and {OTHERS} pending pods. Each object is a Deployment with one pending pod."
+    );
+    println!(
+        "The connections are cut {CUTS} times, {BETWEEN_CUTS:?} apart. Then one pod crashes, and all become ready.\n"
+    );
+    println!(
+        "| | objects | peak RSS | CPU while cut | CPU in all | connections before the cuts | saw the crash and the end |"
+    );
     println!("|---|---|---|---|---|---|---|");
 
     for count in [10, 100] {
@@ -47,7 +53,8 @@ pub fn run() {
         names.iter().for_each(|name| add_pending(&namespace, name));
         let manifest = |name| json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}});
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, names.iter().map(|name| format!("---\n{}\n", manifest(name))).collect::<String>()).unwrap();
+        std::fs::write(&file, names.iter().map(|name| format!("---\n{}\n", manifest(name))).collect::<String>())
+            .unwrap();
         let both = [start("wait -f", &["wait", "-f", file.path().to_str().unwrap()]), follow];
         std::thread::sleep(BETWEEN_CUTS);
 
@@ -59,7 +66,9 @@ pub fn run() {
         let after = both.each_ref().map(|running| cpu_time(running.child.id()));
         namespace.set(&names[..1], &crashing(1, "out of cheese"));
         std::thread::sleep(BETWEEN_CUTS);
-        let totals = both.each_ref().map(|it| (status_mib(it.child.id(), "VmHWM"), cpu_time(it.child.id()), it.started.elapsed()));
+        let totals = both
+            .each_ref()
+            .map(|it| (status_mib(it.child.id(), "VmHWM"), cpu_time(it.child.id()), it.started.elapsed()));
         namespace.set(&names, &ready());
         names.iter().for_each(|name| make_available(&namespace, name));
 

@@ -73,6 +73,7 @@ fn the_evidence_outlasts_a_rollback_and_a_deleted_hook() {
     let failed = plugin.ends(3, "whykilled: sh failed with exit status 3, and meanwhile:\n");
     let last: Vec<&str> = failed.said.lines().rev().take(2).collect();
     let says = |words: [&str; 3]| last.iter().any(|line| words.iter().all(|word| line.contains(word)));
+    assert!(!last.concat().contains("kubectl logs"), "{}", failed.said);
     assert!(says(["job/hook", "has since been deleted", "no such table"]), "{}", failed.said);
     assert!(says(["deployment/web", "has since been rolled back", "secret \"database\" not found"]), "{}", failed.said);
 }

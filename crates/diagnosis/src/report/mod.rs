@@ -1,5 +1,6 @@
 //! The report: the verdict on one run, and the evidence for it.
 
+pub mod amend;
 mod parts;
 
 pub use parts::{Cpu, Exit, Finding, Memory, Victim};
@@ -141,11 +142,6 @@ impl Report {
 /// The evidence inside a report. Its Rust types are not stable, so this is no method.
 pub fn evidence_of(report: &Report) -> &Evidence {
     &report.evidence
-}
-
-/// Adds to a report something that could not be read, and that no rule weighs.
-pub fn add_gap(report: &mut Report, gap: Gap) {
-    report.gaps.push(gap);
 }
 
 /// A report could not be read.

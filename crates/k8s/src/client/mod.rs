@@ -100,11 +100,10 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
 
 /// Runs requests, [`AT_ONCE`] at a time, and returns their results in order.
 pub(crate) async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
-    futures_util::stream::iter(requests).buffered(AT_ONCE).collect().await
-}
-
-/// The path of a collection.
-pub(crate) fn path(group: &str, namespace: &str, resource: &str) -> String {
-    let root = if group.is_empty() { "api".to_owned() } else { format!("apis/{group}") };
-    format!("/{root}/v1/namespaces/{namespace}/{resource}")
+    // Taken in order, one slow request would keep the others from starting.
+    let numbered: Vec<_> =
+        requests.into_iter().enumerate().map(|(place, request)| async move { (place, request.await) }).collect();
+    let mut results: Vec<_> = futures_util::stream::iter(numbered).buffer_unordered(AT_ONCE).collect().await;
+    results.sort_by_key(|(place, _)| *place);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,17 +1,15 @@
 //! Reads the Events and the log of each group's examples, a few at a time and within a deadline.
 
 use super::census::{Example, Group, Member};
-use super::rewording;
+use super::stalls;
 use crate::client::api::Api;
-use crate::client::inspect;
+use crate::client::{concurrently, inspect};
 use crate::collect::{Subject, Surroundings};
 use crate::likeness::owner::Workload;
 use std::time::Duration;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 use whykilled_diagnosis::{Cause, Confidence, Report, diagnose, gap};
 
-const AT_ONCE: usize = 8;
 /// For all of them together. What has not come by then is a gap.
 const TIME_FOR_ALL: Duration = Duration::from_secs(30);
 
@@ -27,23 +25,19 @@ pub(super) struct Finding {
 /// One finding for each example. The members that were not read go with their group's first.
 pub(super) async fn read(api: &Api, groups: Vec<(Workload, Group)>) -> Vec<Finding> {
     let deadline = Instant::now() + TIME_FOR_ALL;
-    let (mut running, mut done) = (JoinSet::new(), Vec::new());
+    let mut readings = Vec::new();
     for (workload, Group { examples, mut others }) in groups {
         for example in examples {
-            if running.len() >= AT_ONCE {
-                done.extend(running.join_next().await.and_then(Result::ok));
-            }
-            let (api, workload, others) = (api.clone(), workload.clone(), std::mem::take(&mut others));
-            running.spawn(async move {
-                let report = report(&api, &example, deadline).await;
+            let (workload, others) = (workload.clone(), std::mem::take(&mut others));
+            readings.push(async move {
+                let report = report(api, &example, deadline).await;
                 let Example { mut member, pod, .. } = example;
                 member.is_known |= gives_reason(&report, &member);
                 Finding { workload, pod: pod.metadata.name, report, members: [vec![member], others].concat() }
             });
         }
     }
-    done.extend(running.join_all().await);
-    done
+    concurrently(readings).await
 }
 
 /// Whether the report rests on more than a bare status, which is all there is when the log or the Events are missing.
@@ -79,5 +73,5 @@ async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
         None if subject.logged_run().is_some() => without(None, &["events", "pods/log"]),
         None => without(None, &["events"]),
     };
-    rewording::of_stall(report, example)
+    stalls::of_stall(report, example)
 }

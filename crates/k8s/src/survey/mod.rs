@@ -7,14 +7,13 @@ mod census;
 mod details;
 mod listing;
 mod nodes;
-mod rewording;
 mod rows;
 mod sighting;
+mod stalls;
 mod standing;
 mod workload;
 
 pub use nodes::SickNode;
-pub use rewording::without_gaps;
 pub use rows::{Attempt, Row, When};
 pub use sighting::State;
 pub use workload::{Target, WorkloadSurvey, workload};

@@ -1,7 +1,6 @@
 //! How a workload itself is doing: healthy, idle on purpose, or unable to make its pods.
 
 use super::census::Tally;
-use super::rewording::reworded;
 use super::{State, Survey, listing};
 use crate::client::api::Api;
 use crate::client::selector::Selector;
@@ -9,6 +8,7 @@ use crate::collect;
 use crate::likeness::owner::Workload;
 use crate::model::{Condition, Event, Metadata, Moment, Reference, part};
 use serde_json::Value;
+use whykilled_diagnosis::amend::reworded;
 use whykilled_diagnosis::evidence::{Evidence, Reason, Rollout, Source};
 use whykilled_diagnosis::text::Text;
 use whykilled_diagnosis::{Cause, Gap, Report, diagnose, gap};

@@ -1,11 +1,11 @@
 //! Groups a rollout's pods by what their statuses show.
 
-use super::objects::Notice;
+use super::objects::{Notice, hash};
 use crate::collect::{self, Subject};
 use crate::likeness;
 use crate::model::Pod;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,14 +49,34 @@ impl Sample {
     }
 }
 
-/// The most telling first. Of a Job's attempts, that is the last.
-pub(super) fn group(unready: &[Arc<Pod>], mut warnings_of: impl FnMut(&Pod) -> Vec<Arc<Notice>>) -> Vec<Problem> {
+/// A status's key can take a whole diagnosis, so it is kept from one look to the next.
+#[derive(Default)]
+pub(super) struct StatusKeys {
+    present: HashMap<u64, String>,
+    earlier: HashMap<u64, String>,
+}
+
+impl StatusKeys {
+    fn of(&mut self, subject: &Subject<'_>) -> String {
+        let metadata = &subject.pod.metadata;
+        let id = hash(&(&metadata.uid, &metadata.resource_version, subject.status.map(|status| &status.name)));
+        let key = || self.earlier.remove(&id).unwrap_or_else(|| likeness::of_status(subject));
+        self.present.entry(id).or_insert_with(key).clone()
+    }
+
+    /// Forgets those that were not asked for since the last call.
+    pub(super) fn forget_unused(&mut self) {
+        self.earlier = std::mem::take(&mut self.present);
+    }
+}
+
+/// Takes each pod with its warning Events. The most telling problem is first: of a Job's attempts, the last.
+pub(super) fn group(unready: &[(Arc<Pod>, Vec<Arc<Notice>>)], keys: &mut StatusKeys) -> Vec<Problem> {
     let mut groups: BTreeMap<String, Vec<(Sample, bool)>> = BTreeMap::new();
-    for pod in unready {
-        let warnings = warnings_of(pod);
+    for (pod, warnings) in unready {
         let reasons: BTreeSet<&str> = warnings.iter().map(|notice| notice.reason.as_str()).collect();
         for subject in collect::subjects(pod) {
-            let mut key = likeness::of_status(&subject);
+            let mut key = keys.of(&subject);
             if !subject.is_troubled() {
                 key += &format!(" {reasons:?}");
             }
@@ -83,8 +103,7 @@ pub(super) fn group(unready: &[Arc<Pod>], mut warnings_of: impl FnMut(&Pod) -> V
 }
 
 fn needs_log(subject: &Subject<'_>) -> bool {
-    let says_nothing = |run: &crate::model::Terminated| run.message.is_empty() && run.reason != "OOMKilled";
-    subject.is_troubled() && subject.last_run().is_some_and(says_nothing)
+    subject.is_troubled() && subject.last_run().is_some() && !likeness::status_says_why(subject)
 }
 
 impl Problem {

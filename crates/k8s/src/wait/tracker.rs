@@ -10,7 +10,7 @@ use super::view::View;
 use crate::collect;
 use whykilled_diagnosis::evidence::{Evidence, Reason, Rollout, Source};
 use whykilled_diagnosis::text::Text;
-use whykilled_diagnosis::{Gap, Report, diagnose};
+use whykilled_diagnosis::{Gap, Report, amend, diagnose};
 
 /// How often a container may be restarted, unless the user says.
 const USUAL_RESTARTS: u32 = 3;
@@ -111,6 +111,9 @@ impl Tracker {
         // A Job that fails deletes the pods that were still restarting.
         let history = self.target.kind == Kind::Job || (self.is_gone && self.problems().is_empty());
         let mut reports = view.map(|view| self.findings.reports(&view.problems, history)).unwrap_or_default();
+        if self.is_gone || self.problems().is_empty() {
+            reports = reports.into_iter().map(amend::after_deletion).collect();
+        }
         let creation_failure = view.and_then(|view| view.creation_failure.clone());
         reports.extend(creation_failure.map(|failure| self.report(false, "", Some(failure), gaps)));
 

@@ -115,7 +115,8 @@ impl Watches {
     fn add_pods(&mut self, view: &mut View, pods: Vec<Arc<Pod>>) {
         let (ready, unready): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| is_done(pod));
         view.restarted = ready.into_iter().filter(|pod| pod.status.phase == "Running" && was_restarted(pod)).collect();
-        view.problems = problems::group(&unready, |pod| self.events_of(view, &pod.metadata, WARNINGS));
+        let warnings: Vec<_> = unready.iter().map(|pod| self.events_of(view, &pod.metadata, WARNINGS)).collect();
+        view.problems = problems::group(&unready.into_iter().zip(warnings).collect::<Vec<_>>(), &mut self.keys);
     }
 
     /// A claim's status never says why it is not bound.

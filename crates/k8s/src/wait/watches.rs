@@ -1,6 +1,7 @@
 //! The watches that all targets of one wait share. Their number does not grow with the targets.
 
 use super::objects::{Notice, Revision, Workload};
+use super::problems::StatusKeys;
 use super::rights;
 use super::target::{Kind, Target};
 use crate::client::api::{Api, Failure};
@@ -52,6 +53,7 @@ pub(super) struct Watches {
     pub(super) revisions: Mirrors<Revision>,
     pub(super) pods: Mirrors<Pod>,
     pub(super) notices: Mirrors<Notice>,
+    pub(super) keys: StatusKeys,
 }
 
 impl Plan {
@@ -117,6 +119,7 @@ impl Watches {
             revisions: Mirrors::new(api, &watches),
             pods: Mirrors::new(api, &watches),
             notices: Mirrors::new(api, &watches),
+            keys: StatusKeys::default(),
         }
     }
 
@@ -148,5 +151,6 @@ impl Watches {
         self.workloads.stop_unused();
         self.revisions.stop_unused();
         self.pods.stop_unused();
+        self.keys.forget_unused();
     }
 }

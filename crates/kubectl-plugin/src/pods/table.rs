@@ -1,11 +1,10 @@
 //! A survey for people: a line of figures for each row, and under it the reason, the fix and the next command.
 
 use super::parts::{self, age, counted};
-use crate::args::Arguments;
-use clap::CommandFactory;
+use crate::next_command::kubectl;
 use std::fmt::Write;
 use whykilled_diagnosis::render::github;
-use whykilled_diagnosis::text::{CommandLine, Text, cut};
+use whykilled_diagnosis::text::{Text, cut};
 use whykilled_diagnosis::{Advice, Confidence, evidence_of};
 use whykilled_k8s::survey::{Row, Scope, State, Survey, Target};
 
@@ -20,7 +19,7 @@ const MOST_REASON_BYTES: usize = 300;
 const MOST_FIX_BYTES: usize = 160;
 
 /// `width` is the terminal's, if there is one to wrap for.
-pub(super) fn text(survey: &Survey, scope: &Scope<'_>, width: Option<usize>) -> String {
+pub(super) fn text(survey: &Survey, scope: &Scope<'_>, flags: &[String], width: Option<usize>) -> String {
     if survey.rows.is_empty() {
         return github::without_commands(&all_clear(survey, scope)) + "\n";
     }
@@ -44,7 +43,6 @@ pub(super) fn text(survey: &Survey, scope: &Scope<'_>, width: Option<usize>) -> 
         line.trim_end().to_owned()
     };
 
-    let flags = connection_flags();
     let (mut text, mut section) = (String::new(), None);
     for (row, (name, figures)) in survey.rows.iter().zip(&lines) {
         if section.replace(row.state) != Some(row.state) {
@@ -53,15 +51,14 @@ pub(super) fn text(survey: &Survey, scope: &Scope<'_>, width: Option<usize>) -> 
         let colour = if row.state <= State::Ended { "1;31" } else { "1;33" };
         let _ = writeln!(text, "\x1b[{colour}m{}\x1b[0m", line(name, figures.each_ref().map(String::as_str)));
         let wrap = |words: String| wrapped(&words, MARGIN, width);
-        let details =
-            [("why", Some(wrap(reason(row)))), ("fix", fix(row).map(wrap)), ("more", Some(next(row, &flags)))];
+        let details = [("why", Some(wrap(reason(row)))), ("fix", fix(row).map(wrap)), ("more", Some(next(row, flags)))];
         for (label, detail) in details {
             text.extend(detail.map(|detail| format!("  \x1b[2m{label:4}\x1b[0m  {detail}\n")));
         }
         text.push('\n');
     }
     // These come last, where a long list leaves them on the screen.
-    for note in [total(survey, scope)].into_iter().chain(notes(survey)) {
+    for note in [total(survey, scope)].into_iter().chain(notes(survey, flags)) {
         let _ = writeln!(text, "{}", wrapped(&note, 0, width));
     }
     github::without_commands(&text)
@@ -125,24 +122,6 @@ fn next(row: &Row, flags: &[String]) -> String {
     kubectl(&["whykilled", "pod", target, "-n", &row.namespace], flags)
 }
 
-fn kubectl(words: &[&str], flags: &[String]) -> String {
-    CommandLine::new(["kubectl"].iter().chain(words).copied().chain(flags.iter().map(String::as_str))).to_string()
-}
-
-/// The flags that chose the cluster. A command that is copied without them would ask another one.
-fn connection_flags() -> Vec<String> {
-    const REPEATED: [&str; 7] = ["kubeconfig", "context", "cluster", "user", "server", "as", "as-group"];
-    let command = Arguments::command();
-    let Ok(given) = command.clone().try_get_matches() else { return Vec::new() };
-    let mut flags = Vec::new();
-    for argument in command.get_arguments() {
-        let Some(flag) = argument.get_long().filter(|flag| REPEATED.contains(flag)) else { continue };
-        let values = given.get_raw(argument.get_id().as_str()).into_iter().flatten().filter(|value| !value.is_empty());
-        flags.extend(values.flat_map(|value| [format!("--{flag}"), value.to_string_lossy().into_owned()]));
-    }
-    flags
-}
-
 fn place(survey: &Survey, scope: &Scope<'_>) -> String {
     let labelled =
         if scope.selector.is_empty() { String::new() } else { format!("with {} ", Text::line(scope.selector)) };
@@ -176,15 +155,14 @@ fn earlier(survey: &Survey) -> Option<String> {
 }
 
 /// What holds for several rows at once.
-pub(super) fn notes(survey: &Survey) -> Vec<String> {
-    let flags = connection_flags();
+pub(super) fn notes(survey: &Survey, flags: &[String]) -> Vec<String> {
     let named = survey.nodes.iter().take(MOST_NODES).map(|node| {
         format!(
             "{} workloads had trouble together on the node {}, {} ago. Look there first: `{}`",
             node.workloads,
             node.name,
             age(node.at, survey.now),
-            kubectl(&["describe", "node", &node.name], &flags)
+            kubectl(&["describe", "node", &node.name], flags)
         )
     });
     let others = survey.nodes.len().saturating_sub(MOST_NODES);

@@ -3,18 +3,20 @@
 use super::{events_by_name, missing, select};
 use crate::client::api::Failure;
 use crate::client::backoff::briefly;
-use crate::client::{check_name, path};
+use crate::client::check_name;
+use crate::client::resource::PODS;
 use crate::collect;
 use crate::model::{self, Event, Pod};
 use crate::{Cluster, Error};
-use whykilled_diagnosis::{Gap, Report, add_gap, diagnose, gap};
+use whykilled_diagnosis::amend::add_gap;
+use whykilled_diagnosis::{Gap, Report, diagnose, gap};
 
 /// The reports on the pod of this name, or on the last one that had it.
 pub(crate) async fn named_pod(cluster: &Cluster, name: &str) -> Result<Vec<Report>, Error> {
     let Cluster { api, namespace, .. } = cluster;
     check_name(namespace)?;
     check_name(name)?;
-    let path = format!("{}/{name}", path("", namespace, "pods"));
+    let path = format!("{}/{name}", PODS.path(Some(namespace)));
     let denial = match briefly(|| api.get(&path, &[])).await {
         Ok(object) => {
             let pod = model::read(object).map_err(|error| Error::new(format!("pod/{name} cannot be read: {error}")))?;
@@ -26,7 +28,7 @@ pub(crate) async fn named_pod(cluster: &Cluster, name: &str) -> Result<Vec<Repor
     };
     let listed =
         gap("pods", "The pod was looked up in a list, since getting it is forbidden. The Role needs get on pods.");
-    match select::<Pod>(api, namespace, "pods", &format!("metadata.name={name}")).await.as_deref() {
+    match select::<Pod>(api, namespace, &PODS, &format!("metadata.name={name}")).await.as_deref() {
         Ok([]) => gone(cluster, name, Some(listed)).await,
         Ok([pod, ..]) => {
             let mut reports = super::pod(api, pod).await;

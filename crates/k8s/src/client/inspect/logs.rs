@@ -2,7 +2,7 @@
 
 use super::missing;
 use crate::client::api::{Api, Failure};
-use crate::client::path;
+use crate::client::resource::PODS;
 use crate::collect::Subject;
 use crate::model::{Metadata, Moment};
 use std::collections::VecDeque;
@@ -58,7 +58,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(api: &Api, pod: &Metadata, container: &str) -> Source {
-        let path = format!("{}/{}/log", path("", &pod.namespace, "pods"), pod.name);
+        let path = format!("{}/{}/log", PODS.path(Some(&pod.namespace)), pod.name);
         Source { api: api.clone(), path, container: container.to_owned() }
     }
 

@@ -8,13 +8,13 @@ pub(crate) use by_name::named_pod;
 
 use super::api::{Api, Failure};
 use super::backoff::briefly;
-use super::path;
+use super::concurrently;
+use super::resource::{EVENTS, Resource};
 use crate::collect::{self, Subject, Surroundings};
 use crate::model::{self, Event, Metadata, Pod};
 use logs::{LINES_OF_A_SEARCH, LINES_OF_AN_END, Log};
 use own_reports::{CLOSE_MS, OwnReports};
 use serde_json::Value;
-use tokio::task::JoinSet;
 use whykilled_diagnosis::evidence::Evidence;
 use whykilled_diagnosis::{Gap, Report, diagnose, gap};
 
@@ -24,7 +24,7 @@ const MOST_CLAIMS: usize = 8;
 /// The reports on a pod, with everything that may be read. Those that whykilled itself logged there come first.
 pub(crate) async fn pod(api: &Api, pod: &Pod) -> Vec<Report> {
     let subjects = collect::subjects(pod);
-    let of_runs = at_once(subjects.iter().map(|subject| logs::of_run(api, subject, LINES_OF_A_SEARCH)).collect());
+    let of_runs = concurrently(subjects.iter().map(|subject| logs::of_run(api, subject, LINES_OF_A_SEARCH)).collect());
     let (events, claims, of_runs, mut own) = tokio::join!(
         events(api, &pod.metadata),
         claim_events(api, pod),
@@ -94,12 +94,12 @@ fn missing(what: &str, failure: &Failure, permission: &str) -> String {
 
 /// By UID, since an earlier object of the same name has Events too.
 pub(crate) async fn events(api: &Api, object: &Metadata) -> Result<Vec<Event>, Failure> {
-    select(api, &object.namespace, "events", &format!("involvedObject.uid={}", object.uid)).await
+    select(api, &object.namespace, &EVENTS, &format!("involvedObject.uid={}", object.uid)).await
 }
 
 /// The Events of every object of this kind that has had this name.
 async fn events_by_name(api: &Api, namespace: &str, kind: &str, name: &str) -> Result<Vec<Event>, Failure> {
-    select(api, namespace, "events", &format!("involvedObject.kind={kind},involvedObject.name={name}")).await
+    select(api, namespace, &EVENTS, &format!("involvedObject.kind={kind},involvedObject.name={name}")).await
 }
 
 /// The Events of the claims that a pod may be waiting for. If they are denied, so are the pod's, and a gap says so.
@@ -108,29 +108,18 @@ async fn claim_events(api: &Api, pod: &Pod) -> Vec<Event> {
         let (api, namespace) = (api.clone(), pod.metadata.namespace.clone());
         async move { events_by_name(&api, &namespace, collect::CLAIM, &claim).await.unwrap_or_default() }
     };
-    at_once(collect::awaited_claims(pod).take(MOST_CLAIMS).map(ask).collect()).await.concat()
+    concurrently(collect::awaited_claims(pod).take(MOST_CLAIMS).map(ask).collect()).await.concat()
 }
 
 /// The few objects that a field selector picks.
 async fn select<T: serde::de::DeserializeOwned>(
     api: &Api,
     namespace: &str,
-    resource: &str,
+    resource: &Resource,
     selector: &str,
 ) -> Result<Vec<T>, Failure> {
-    let (path, query) = (path("", namespace, resource), [("fieldSelector", selector)]);
+    let (path, query) = (resource.path(Some(namespace)), [("fieldSelector", selector)]);
     let mut list = briefly(|| api.get(&path, &query)).await?;
     let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
     Ok(items.into_iter().filter_map(|item| model::read(item).ok()).collect())
-}
-
-/// Makes all the requests at once, and gives their results in the same order.
-async fn at_once<T: Send + 'static>(requests: Vec<impl Future<Output = T> + Send + 'static>) -> Vec<T> {
-    let mut tasks = JoinSet::new();
-    for (place, request) in requests.into_iter().enumerate() {
-        tasks.spawn(async move { (place, request.await) });
-    }
-    let mut results = tasks.join_all().await;
-    results.sort_by_key(|(place, _)| *place);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,8 +1,8 @@
 //! The reports that our sidecar, a wrapper or a shim wrote into a pod's logs.
 
-use super::at_once;
 use super::logs::{self, LINES_OF_A_SEARCH, Log, Source};
 use crate::client::api::Api;
+use crate::client::concurrently;
 use crate::collect::{self, Subject};
 use crate::model::Pod;
 use std::cmp::Reverse;
@@ -64,7 +64,7 @@ impl OwnReports {
         };
         let requests = names.iter().map(search).collect();
         let mut own = OwnReports::default();
-        for (name, log) in names.iter().zip(at_once(requests).await) {
+        for (name, log) in names.iter().zip(concurrently(requests).await) {
             match log {
                 Ok(mut log) => own.take_from(&mut log, pod, name),
                 Err(failure) => {
