@@ -44,8 +44,6 @@ part! {
     }
 
     struct Annotations {
-        #[serde(rename = "deployment.kubernetes.io/revision")]
-        revision: Scalar,
         #[serde(rename = "deprecated.daemonset.template.generation")]
         template_generation: Scalar,
         /// The UID under which the node knows a static pod.

@@ -52,7 +52,9 @@ impl Follow {
         let ended = match Command::new(program).args(arguments).spawn() {
             Ok(child) => self.attend(child, follow.as_mut(), &name).await,
             Err(error) => {
-                say(&format!("whykilled: cannot run {}: {error}", Text::line(&program.to_string_lossy())));
+                let is_unknown_format = rustix::io::Errno::from_io_error(&error) == Some(rustix::io::Errno::NOEXEC);
+                let hint = if is_unknown_format { ". A script needs a #! line." } else { "" };
+                say(&format!("whykilled: cannot run {}: {error}{hint}", Text::line(&program.to_string_lossy())));
                 return if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
             }
         };
@@ -77,7 +79,10 @@ impl Follow {
                 tell_why(&format!("{name} {how}"), &follow.aftermath().await, |target| command("pod", target));
             }
             Some(follow) => follow.still_troubled().iter().for_each(|target| {
-                say(&format!("whykilled: {name} succeeded, but this is not ready yet: `{}`", command("wait", target)));
+                say(&format!(
+                    "whykilled: {name} succeeded, but a rollout has not been seen to recover: `{}`",
+                    command("wait", target)
+                ));
             }),
             None => {}
         }

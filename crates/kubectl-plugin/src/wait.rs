@@ -82,14 +82,13 @@ impl Wait {
     }
 
     fn applied(&self) -> Result<Vec<Applied>, String> {
-        let files = self.filename.iter().map(|path| (path, manifests::from_path(path, self.recursive)));
-        let built = self.kustomize.iter().map(|path| (path, manifests::from_kustomization(path)));
-        let mut applied = Vec::new();
-        for (path, objects) in files.chain(built) {
-            let empty = || format!("there is no object in {}", path.display());
-            applied.extend(Some(objects?).filter(|objects| !objects.is_empty()).ok_or_else(empty)?);
+        let files = self.filename.iter().map(|path| manifests::from_path(path, self.recursive));
+        let built = self.kustomize.iter().map(|path| manifests::from_kustomization(path));
+        let applied = files.chain(built).collect::<Result<Vec<_>, _>>()?.concat();
+        match self.filename.iter().chain(&self.kustomize).next() {
+            Some(path) if applied.is_empty() => Err(format!("there is no object in {}", path.display())),
+            _ => Ok(applied),
         }
-        Ok(applied)
     }
 }
 

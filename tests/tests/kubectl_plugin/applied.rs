@@ -3,7 +3,6 @@
 use crate::{LAST_WORDS, SERVER, start};
 use serde_json::{Value, json};
 use std::fs;
-use std::path::Path;
 use whykilled_tests::rollout::{Namespace, crashing, ready, workload};
 
 fn manifest(api_version: &str, kind: &str, mut object: Value) -> Value {
@@ -116,20 +115,26 @@ fn a_manifest_as_windows_saves_it_reads_like_a_clean_one() {
     for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, bytes).unwrap();
-        start(&namespace, &format!("wait -f {}", Path::display(file.path()))).ends(0, "configmap/settings is ready");
+        start(&namespace, &format!("wait -f /dev/null -f {}", file.path().display()))
+            .ends(0, "configmap/settings is ready");
     }
 }
 
 #[test]
 fn a_custom_resource_is_ready_by_its_conditions() {
     let namespace = Namespace::new(&SERVER, "custom");
-    let status = define(&namespace, "Database", json!([{"name": "READY", "type": "string", "jsonPath": ".status.x"}]));
+    let status = define(
+        &namespace,
+        "Database",
+        json!([{"name": "READY", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}]),
+    );
     let set = |generation: u32, conditions: &[(&str, &str, &str)]| {
         let condition =
             |(kind, holds, message): &(&str, &str, &str)| json!({"type": kind, "status": holds, "message": message});
         let conditions: Vec<Value> = conditions.iter().map(condition).collect();
         SERVER.patch(&status, &json!({"status": {"observedGeneration": generation, "conditions": conditions}}));
     };
+    SERVER.patch(&status, &json!({"status": {"host": "db"}}));
     let mut plugin = start(&namespace, "wait -l stack=custom");
     plugin.until("database/main: its controller has not said yet whether it is ready");
     set(1, &[("Ready", "True", ""), ("Synced", "False", "the quota is used up\x1b[2J")]);
@@ -149,6 +154,13 @@ fn a_custom_resource_is_ready_by_its_conditions() {
     start(&namespace, "wait monitors/main").ends(0, "it has no Ready condition to wait for");
     SERVER.patch(&status, &json!({"status": {"observedGeneration": "1", "conditions": {"a": 1}, "phase": 3}}));
     start(&namespace, "wait monitors/main --timeout 0").ends(0, "it has no Ready condition to wait for");
+    SERVER.patch(&status, &json!({"status": {"phase": "Provisioning"}}));
+    start(&namespace, "wait monitors/main --timeout 0").ends(124, "its phase is Provisioning");
+
+    let stalled = json!([{"type": "Stalled", "status": "True", "observedGeneration": 1}]);
+    SERVER.patch(&status, &json!({"status": {"observedGeneration": null, "conditions": stalled}}));
+    kubectl(&namespace, r#"patch monitors.custom.example.test main --type merge -p {"spec":{"size":2}}"#);
+    start(&namespace, "wait monitors/main --timeout 0").ends(124, "its controller has not seen the change yet");
 }
 
 #[test]

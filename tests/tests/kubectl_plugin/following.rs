@@ -1,5 +1,6 @@
 //! `follow` around a command. The tests make the command's changes, and play the kubelet.
 
+use crate::restarts::ready_again;
 use crate::{
     LAST_WORDS, Plugin, SERVER, add_event, end_attempt, follow, job, new_image, pending_deployment, uid_of, waiting,
 };
@@ -28,6 +29,14 @@ fn a_healthy_rollout_beside_old_trouble_leaves_the_commands_output_alone() {
     let mut starting = status("Running", 0, json!({"running": {"startedAt": "2026-01-05T10:00:00Z"}}), json!({}));
     starting["status"]["conditions"][0]["status"] = json!("False");
     starting["status"]["containerStatuses"][0]["ready"] = json!(false);
+    namespace.set(&pods, &waiting("ContainerCreating", ""));
+    add_event(
+        &namespace,
+        &pods[0],
+        &uid_of(&namespace, &pods[0]),
+        "FailedAttachVolume",
+        "Multi-Attach error for volume \"data\"",
+    );
     namespace.set(&pods, &starting);
     add_event(
         &namespace,
@@ -110,7 +119,12 @@ fn a_problem_that_passes_is_taken_back_and_all_namespaces_can_be_followed() {
     }
     there.set(&["heals".to_owned()], &ready());
     plugin.until("pod/heals -n there: it has recovered, and is ready");
-    assert!(plugin.ends(0, "").last_line().ends_with("not ready yet: `kubectl whykilled wait pod/stays -n there`"));
+    assert!(
+        plugin
+            .ends(0, "")
+            .last_line()
+            .ends_with("not been seen to recover: `kubectl whykilled wait pod/stays -n there`")
+    );
 }
 
 #[test]
@@ -164,4 +178,61 @@ fn an_old_pod_that_blocks_a_statefulsets_repair_is_named_and_its_crash_is_not_bl
     SERVER.get_until(&namespace.path("statefulsets/db"), |db| (db["status"]["observedGeneration"] == 2).then_some(()));
     let failed = plugin.ends(3, "`kubectl delete pod db-0 -n follow-blocked`");
     assert!(!failed.said.contains("the old one"), "{}", failed.said);
+}
+
+#[test]
+fn a_crash_loop_has_not_recovered_just_because_it_is_ready_between_two_crashes() {
+    let namespace = Namespace::new(&SERVER, "follow-flapping");
+    let mut plugin = follow(&namespace, "", FAILS);
+    let pods = pending_deployment(&namespace);
+    let lately = SERVER.get(&namespace.path("deployments/web"))["metadata"]["creationTimestamp"].take();
+    namespace.set(&pods, &ready_again(3, &lately));
+    plugin.until("killed by the kernel");
+    let failed = plugin.ends(3, "deployment/web is ready for the moment: container app of pod web-");
+    assert!(
+        failed.last_line().contains("killed by the kernel") && !failed.said.contains("recovered"),
+        "{}",
+        failed.said
+    );
+}
+
+#[test]
+fn what_an_earlier_revision_left_in_the_status_is_not_held_against_its_repair() {
+    // With no controllers, the status stays as it is in the moment after the repair.
+    let server = whykilled_tests::apiserver::ApiServer::start();
+    let namespace = Namespace::new(&server, "repair");
+    whykilled_tests::crowd::add_pending(&namespace, "web");
+    let plugin = follow(&namespace, "--fail-fast", FAILS);
+    namespace.patch("deployments/web", &new_image(2));
+    let conditions = json!([
+        {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded", "message": "ReplicaSet \"web-old\" has timed out progressing."},
+        {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "pods \"web-old-x\" is forbidden"},
+    ]);
+    namespace.patch("deployments/web/status", &json!({"status": {"observedGeneration": 2, "conditions": conditions}}));
+    namespace.set(&["web".to_owned()], &crashing(9, "web-old has crashed"));
+    let waited = crate::start(&namespace, "wait deploy/web --timeout 1").ends(124, "0 available");
+    for finished in [waited, plugin.ends(3, "deployment/web is not ready yet")] {
+        assert!(!finished.said.contains("web-old"), "{}", finished.said);
+    }
+
+    // A StatefulSet that is rolled back has equal revisions while pods of the bad one still run.
+    namespace.create("statefulsets", workload("db", json!({"replicas": 3})));
+    let status = json!({"observedGeneration": 1, "replicas": 3, "readyReplicas": 3, "updatedReplicas": 1, "currentRevision": "a", "updateRevision": "a"});
+    namespace.patch("statefulsets/db/status", &json!({"status": status}));
+    crate::start(&namespace, "wait sts/db --timeout 0").ends(124, "1 of 3 replicas updated");
+}
+
+#[test]
+fn a_pod_that_was_there_before_is_not_blamed_when_its_statefulset_is_scaled() {
+    let namespace = Namespace::new(&SERVER, "follow-scaled");
+    namespace.create("statefulsets", workload("db", json!({"podManagementPolicy": "Parallel"})));
+    let old = namespace.new_pods("db", 1);
+    namespace.set(&old, &ready());
+    SERVER.get_until(&namespace.path("statefulsets/db"), |db| db["status"].get("readyReplicas").map(drop));
+    let mut plugin = follow(&namespace, "--fail-fast", FAILS);
+    namespace.patch("statefulsets/db", &json!({"spec": {"replicas": 2}}));
+    namespace.set(&old, &crashing(334, "the old one"));
+    namespace.set(&namespace.new_pods("db", 1), &crashing(1, "the new one"));
+    plugin.until("the new one");
+    assert!(!plugin.ends(3, "statefulset/db is not ready yet").said.contains("the old one"));
 }

@@ -3,11 +3,11 @@
 use crate::{LAST_WORDS, SERVER, end_attempt, job, pending_deployment, start};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use whykilled_tests::rollout::{Namespace, crashing, exited, ready, status};
+use whykilled_tests::rollout::{Namespace, crashing, exited, pod, ready, status};
 use whykilled_tests::signal;
 
 /// Running and ready, after an OOM kill at this time.
-fn ready_again(restarts: u32, killed_at: &Value) -> Value {
+pub fn ready_again(restarts: u32, killed_at: &Value) -> Value {
     let killed = json!({"exitCode": 137, "reason": "OOMKilled", "finishedAt": killed_at});
     status("Running", restarts, json!({"running": {"startedAt": killed_at}}), json!({"terminated": killed}))
 }
@@ -99,4 +99,16 @@ fn sigterm_still_gives_the_last_report() {
     let stopped = plugin.ends(-15, "error: deployment/web is not ready yet");
     assert!(stopped.last_line().contains("cannot reach the database"), "{}", stopped.said);
     assert_eq!(stopped.report()["cause"], "program_error");
+}
+
+#[test]
+fn a_target_that_goes_down_while_another_is_waited_for_is_not_ready() {
+    let namespace = Namespace::new(&SERVER, "goes-down");
+    namespace.create("pods", pod("early", "early"));
+    namespace.create("pods", pod("late", "late"));
+    namespace.set(&["early".to_owned()], &ready());
+    let mut plugin = start(&namespace, "wait pod/early pod/late");
+    plugin.until("pod/late: it is pending");
+    namespace.set(&["early".to_owned()], &crashing(5, LAST_WORDS));
+    plugin.ends(1, "error: pod/early failed: still failing after 5 restarts");
 }

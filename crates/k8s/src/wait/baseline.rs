@@ -3,10 +3,11 @@
 use super::objects::{Revision, Template, Workload, hash};
 use super::standing::{Standing, is_done};
 use super::target::{Kind, Promise};
+use super::view::was_restarted;
 use super::watches::Interest;
 use crate::client::mirror::Mirrored;
 use crate::model::{Metadata, Pod};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// No more workloads than this are named as having been in trouble before.
 const MOST_NAMED: usize = 20;
@@ -23,14 +24,15 @@ struct Before {
 #[derive(Default)]
 pub(super) struct Baseline {
     workloads: HashMap<u64, Before>,
-    pods: HashSet<u64>,
+    /// With whether each was ready.
+    pods: HashMap<u64, bool>,
     /// Some of the workloads that were not ready.
     pub(super) in_trouble: Vec<(Kind, Metadata)>,
 }
 
 impl Baseline {
     pub(super) fn is_new(&self, pod: &Pod) -> bool {
-        !self.pods.contains(&hash(&pod.metadata.uid))
+        !self.pods.contains_key(&hash(&pod.metadata.uid))
     }
 
     /// The pod template that the workload with this UID had.
@@ -76,12 +78,12 @@ impl Interest for Baseline {
 
     fn in_pod(&mut self, pod: &Pod, is_first: bool) -> bool {
         if is_first {
-            self.pods.insert(hash(&pod.metadata.uid));
+            self.pods.insert(hash(&pod.metadata.uid), is_done(pod));
         }
-        let is_wanted = match pod.owner() {
-            None => self.is_new(pod),
+        let is_wanted = match (self.pods.get(&hash(&pod.metadata.uid)), pod.owner()) {
+            (None, owner) => owner.is_none() || !is_done(pod) || was_restarted(pod),
             // A StatefulSet does not replace an old pod that is not ready, so that one can hold up a new rollout.
-            Some(owner) => !is_done(pod) && (self.is_new(pod) || owner.kind == "StatefulSet"),
+            (Some(was_ready), owner) => !was_ready && !is_done(pod) && owner.is_some_and(|it| it.kind == "StatefulSet"),
         };
         is_wanted && pod.metadata.deletion_timestamp.is_none()
     }

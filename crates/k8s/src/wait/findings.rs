@@ -76,7 +76,7 @@ impl Findings {
     /// Asks about what is new in `problems`.
     pub(super) fn ask(&mut self, problems: &[Problem], tracker: usize, inquiries: &mut Inquiries) {
         let now = Instant::now();
-        for problem in problems.iter().filter(|problem| problem.is_suspect).take(MAX_PROBLEMS) {
+        for problem in problems.iter().filter(|problem| problem.patience.is_some()).take(MAX_PROBLEMS) {
             let fresh: Vec<&Sample> = problem.samples().filter(|sample| self.of(sample).is_none()).collect();
             let course = self.courses.entry(problem.key.clone());
             let course = course.or_insert(Course { first_seen: now, rounds: 0, next_round: now });
@@ -136,7 +136,9 @@ impl Findings {
         for finding in self.findings.iter_mut().filter(|finding| !finding.is_settled && is_due(finding)) {
             let present = problems.iter().find(|problem| problem.key == finding.problem.key);
             let lasted = self.courses.get(&finding.problem.key).filter(|_| present.is_some());
-            if lasted.map_or(Duration::ZERO, |course| course.first_seen.elapsed()) < finding.problem.patience() {
+            if lasted.map_or(Duration::ZERO, |course| course.first_seen.elapsed())
+                < finding.problem.patience.unwrap_or(Duration::MAX)
+            {
                 continue;
             }
             finding.is_settled = true;

@@ -24,6 +24,8 @@ const QUIET: Duration = Duration::from_millis(500);
 const CATCHING_UP: Duration = Duration::from_secs(2);
 /// An outage that lasts this long is said.
 const OUTAGE: Duration = Duration::from_secs(5);
+/// A container in a crash loop is ready for a moment at each restart. It has recovered once it has run this long.
+const RECOVERY: Duration = Duration::from_secs(60);
 
 /// What has become of a rollout since it was last seen.
 #[derive(Clone, Copy, PartialEq)]
@@ -208,7 +210,7 @@ impl Follow {
             (Sight::Absent, _) => Some(Fate::Deleted),
             (Sight::Nothing | Sight::Denied(_), _) => None,
         };
-        let is_ready = matches!(tracker.standing(), Some(Standing::Done(_)));
+        let is_ready = tracker.steadiness.is_some();
         match fate {
             Some(_) if is_ready => {}
             Some(fate) => {
@@ -218,17 +220,19 @@ impl Follow {
             }
             None => _ = self.live.insert(tracker.target.in_full(), number),
         }
-        if is_ready && tracker.has_spoken && self.recovered.insert(number) {
+        if !tracker.steadiness.as_ref().is_some_and(|it| it.warning.is_none() || it.held_for >= RECOVERY) {
+            self.recovered.remove(&number);
+        } else if tracker.has_spoken && self.recovered.insert(number) {
             let recovery = Progress::state(&tracker.target, "it has recovered, and is ready");
             self.lookout.say(&recovery);
         }
     }
 
-    /// After the command has succeeded: the rollouts of which a problem was said, and that are still not ready.
+    /// After the command has succeeded: the rollouts of which a problem was said, and that have not recovered.
     pub fn still_troubled(&self) -> Vec<String> {
-        let live = self.live.values().map(|number| &self.lookout.trackers[*number]);
-        let troubled = live.filter(|it| it.has_spoken && !matches!(it.standing(), Some(Standing::Done(_))));
-        troubled.map(|tracker| tracker.target.in_full()).collect()
+        let unrecovered = self.live.values().filter(|number| !self.recovered.contains(number));
+        let trackers = unrecovered.map(|number| &self.lookout.trackers[*number]);
+        trackers.filter(|tracker| tracker.has_spoken).map(|tracker| tracker.target.in_full()).collect()
     }
 
     /// After the command has failed: takes a last look, for some seconds at most.
@@ -240,7 +244,9 @@ impl Follow {
             }
         }
         let Lookout { trackers, inquiries, .. } = &mut self.lookout;
-        let is_unready = |number: &usize| !matches!(trackers[*number].standing(), Some(Standing::Done(_)) | None);
+        let is_unready = |number: &usize| {
+            trackers[*number].steadiness.as_ref().is_none_or(|it| it.warning.is_some() && it.held_for < RECOVERY)
+        };
         let unready: Vec<usize> = self.live.values().copied().filter(is_unready).collect();
         unready.iter().for_each(|number| trackers[*number].ask_again(inquiries));
         self.lookout.last_look().await;
@@ -271,10 +277,12 @@ impl Follow {
         let (tracker, fate) = (&self.lookout.trackers[number], self.fates.get(&number));
         let (verdict, state) = match tracker.standing()? {
             Standing::Failed(condition) => (Verdict::Failed, explanation(condition)),
-            Standing::Waiting(state) | Standing::Done(state) => match &self.hopeless {
-                Some((hopeless, why)) if *hopeless == number => (Verdict::Failed, why.clone()),
-                _ => (Verdict::Unfinished, state.clone()),
-            },
+            Standing::Done(_) => (Verdict::Unsteady, tracker.steadiness.as_ref()?.warning.clone()?),
+            Standing::Waiting(state) => (Verdict::Unfinished, state.clone()),
+        };
+        let (verdict, state) = match &self.hopeless {
+            Some((hopeless, why)) if *hopeless == number => (Verdict::Failed, why.clone()),
+            _ => (verdict, state),
         };
         let since = match fate {
             None => "",

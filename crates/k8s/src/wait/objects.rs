@@ -51,7 +51,6 @@ part! {
         updated_replicas: i64,
         ready_replicas: i64,
         available_replicas: i64,
-        current_revision: String,
         update_revision: String,
         desired_number_scheduled: i64,
         current_number_scheduled: i64,
@@ -69,6 +68,11 @@ part! {
         metadata: Metadata,
         spec: RevisionSpec,
         data: RevisionData,
+        status: RevisionStatus,
+    }
+
+    struct RevisionStatus {
+        conditions: Vec<Condition>,
     }
 
     struct RevisionData {
@@ -134,12 +138,17 @@ fn custom_status(status: &Value) -> Status {
         observed.as_i64().or_else(|| observed.as_str()?.parse().ok())
     };
     let conditions = || status["conditions"].as_array().into_iter().flatten();
-    let of_verdict = conditions().filter(|it| it["type"] == "Ready" || it["type"] == "Synced").filter_map(generation);
+    let decides = |it: &&Value| {
+        ["Ready", "Synced"].iter().any(|kind| it["type"] == *kind)
+            || (it["type"] == "Stalled" && it["status"] == "True")
+    };
+    let of_verdict = conditions().filter(decides).filter_map(generation);
     let mut fields = status.as_object().into_iter().flatten();
     Status {
         // The oldest counts: a controller may note a new generation before it has judged it. Zero means unset.
         observed_generation: of_verdict.chain(generation(status)).filter(|generation| *generation != 0).min(),
         conditions: conditions().filter_map(|condition| model::read(condition.clone()).ok()).collect(),
+        phase: status["phase"].as_str().unwrap_or_default().to_owned(),
         has_details: fields.any(|(name, _)| !["conditions", "observedGeneration"].contains(&name.as_str())),
         ..Status::default()
     }

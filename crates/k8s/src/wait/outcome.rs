@@ -61,6 +61,8 @@ pub(super) enum Verdict {
     /// It was not ready when it was deleted or changed again.
     Abandoned,
     Unfinished,
+    /// It is between two crashes, for all that is known.
+    Unsteady,
     Ready,
 }
 
@@ -126,6 +128,7 @@ impl Outcome {
     fn line(&self, Ending { target, verdict, text, .. }: &Ending) -> String {
         let state = match (verdict, self.timeout.filter(|_| self.timed_out())) {
             (Verdict::Ready, _) => "is ready".to_owned(),
+            (Verdict::Unsteady, _) => "is ready for the moment".to_owned(),
             (Verdict::Failed, _) => "failed".to_owned(),
             (Verdict::Abandoned, _) => "did not become ready".to_owned(),
             (Verdict::Unfinished, Some(time)) => format!("timed out after {}", units::duration(units::millis(time))),

@@ -11,9 +11,11 @@ use std::time::Duration;
 
 /// Where only the logs can tell pods' failures apart, this many are read.
 const MOST_SAMPLES: usize = 3;
-/// Healthy pods fail a probe or two while they start, and wait for a volume or a new node.
-const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+/// Healthy pods fail a probe or two while they start, and wait for an address or for a volume that another node has.
+const STARTING_PATIENCE: Duration = Duration::from_secs(30);
 const SCHEDULING_PATIENCE: Duration = Duration::from_secs(5);
+/// A Secret or ConfigMap may be applied a moment after the pod that mounts it.
+const MOUNTING_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One container, or one whole pod, as it was at one moment.
 #[derive(Clone)]
@@ -33,8 +35,8 @@ pub(super) struct Problem {
     /// Further cases, if they may have failed for other reasons.
     others: Vec<Sample>,
     pub(super) pods: usize,
-    /// Whether anything is wrong. A pod that is merely starting is no problem.
-    pub(super) is_suspect: bool,
+    /// How long it has to last before it is worth saying. Nothing for pods that are merely starting.
+    pub(super) patience: Option<Duration>,
     /// Whether the reason is only in each pod's log.
     pub(super) needs_log: bool,
 }
@@ -72,7 +74,7 @@ impl StatusKeys {
 
 /// Takes each pod with its warning Events. The most telling problem is first: of a Job's attempts, the last.
 pub(super) fn group(unready: &[(Arc<Pod>, Vec<Arc<Notice>>)], keys: &mut StatusKeys) -> Vec<Problem> {
-    let mut groups: BTreeMap<String, Vec<(Sample, bool)>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, Vec<(Sample, Option<Duration>)>> = BTreeMap::new();
     for (pod, warnings) in unready {
         let reasons: BTreeSet<&str> = warnings.iter().map(|notice| notice.reason.as_str()).collect();
         for subject in collect::subjects(pod) {
@@ -82,24 +84,35 @@ pub(super) fn group(unready: &[(Arc<Pod>, Vec<Arc<Notice>>)], keys: &mut StatusK
             }
             let run = subject.last_run().filter(|_| needs_log(&subject));
             let id = format!("{key} {reasons:?} {:?}", run.map(|run| (&pod.metadata.uid, run.finished_at.0)));
-            let is_suspect = subject.is_troubled() || !reasons.is_empty();
-            groups.entry(key).or_default().push((Sample::new(pod, &subject, id), is_suspect));
+            groups.entry(key).or_default().push((Sample::new(pod, &subject, id), patience(&subject, warnings)));
         }
     }
     let ended = |sample: &Sample| sample.subject().last_run().and_then(|run| run.finished_at.0);
-    let problem = |(key, mut cases): (String, Vec<(Sample, bool)>)| {
+    let problem = |(key, mut cases): (String, Vec<(Sample, Option<Duration>)>)| {
         cases.sort_by_cached_key(|(case, _)| {
             Reverse((case.subject().is_down(), case.subject().restarts(), ended(case)))
         });
         let (pods, mut cases) = (cases.len(), cases.into_iter());
-        let (example, is_suspect) = cases.next()?;
+        let (example, patience) = cases.next()?;
         let needs_log = needs_log(&example.subject());
         let others = cases.map(|(case, _)| case).take(if needs_log { MOST_SAMPLES - 1 } else { 0 }).collect();
-        Some(Problem { key, example, others, pods, is_suspect, needs_log })
+        Some(Problem { key, example, others, pods, patience, needs_log })
     };
     let mut problems: Vec<Problem> = groups.into_iter().filter_map(problem).collect();
     problems.sort_by_cached_key(|problem| Reverse((problem.example.subject().is_troubled(), ended(&problem.example))));
     problems
+}
+
+fn patience(subject: &Subject<'_>, warnings: &[Arc<Notice>]) -> Option<Duration> {
+    let lacks_object = |it: &Arc<Notice>| it.reason == "FailedMount" && it.message.contains("not found");
+    match subject.is_troubled() {
+        true if subject.pod.spec.node_name.is_empty() && subject.status.is_none() => Some(SCHEDULING_PATIENCE),
+        true => Some(Duration::ZERO),
+        // The kubelet has given up on one try, and the status will show that in a moment.
+        false if warnings.iter().any(|notice| notice.reason == "Failed") => Some(Duration::ZERO),
+        false if warnings.iter().any(lacks_object) => Some(MOUNTING_PATIENCE),
+        false => (!warnings.is_empty()).then_some(STARTING_PATIENCE),
+    }
 }
 
 fn needs_log(subject: &Subject<'_>) -> bool {
@@ -109,23 +122,11 @@ fn needs_log(subject: &Subject<'_>) -> bool {
 impl Problem {
     pub(super) fn of_one(example: Sample) -> Problem {
         let (key, needs_log) = (likeness::of_status(&example.subject()), needs_log(&example.subject()));
-        Problem { key, example, others: Vec::new(), pods: 1, is_suspect: true, needs_log }
+        Problem { key, example, others: Vec::new(), pods: 1, patience: Some(Duration::ZERO), needs_log }
     }
 
     pub(super) fn samples(&self) -> impl Iterator<Item = &Sample> {
         [&self.example].into_iter().chain(&self.others)
-    }
-
-    /// How long it has to last before it is worth saying.
-    pub(super) fn patience(&self) -> Duration {
-        let subject = self.example.subject();
-        if subject.pod.spec.node_name.is_empty() && subject.status.is_none() {
-            SCHEDULING_PATIENCE
-        } else if !subject.is_troubled() && subject.waiting().is_none() {
-            PROBE_PATIENCE
-        } else {
-            Duration::ZERO
-        }
     }
 
     /// Why a container that keeps failing, or is not started again, is given up on.

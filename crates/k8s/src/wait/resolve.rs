@@ -204,13 +204,10 @@ impl Resolver<'_> {
                 examples.push(target.clone());
             }
         }
-        let asking = examples.iter().map(|example| shows_readiness(self.cluster.api.clone(), example.clone()));
-        for (example, shows_it) in examples.iter().zip(concurrently(asking.collect()).await) {
-            let promise = match self.with_status.contains(&example.resource) {
-                _ if shows_it => Promise::Readiness,
-                true => Promise::Status,
-                false => Promise::Nothing,
-            };
+        let asking = examples.iter().map(|example| promise_of_columns(self.cluster.api.clone(), example.clone()));
+        for (example, of_column) in examples.iter().zip(concurrently(asking.collect()).await) {
+            let has_status = self.with_status.contains(&example.resource);
+            let promise = of_column.unwrap_or(if has_status { Promise::Status } else { Promise::Nothing });
             let of_its_kind = targets.iter_mut().filter(|target| target.resource == example.resource);
             of_its_kind.for_each(|target| target.promise = promise);
         }
@@ -232,14 +229,16 @@ async fn search(api: Api, scope: Scope) -> Result<Vec<Metadata>, Failure> {
     .await
 }
 
-/// Whether `kubectl get` has a column READY for this kind. Unlike its definition, that takes no further right.
-async fn shows_readiness(api: Api, example: Target) -> bool {
+/// What a column READY in `kubectl get` promises. Unlike the kind's definition, the table takes no further right.
+async fn promise_of_columns(api: Api, example: Target) -> Option<Promise> {
     const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
     let (path, (parameter, selector)) =
         (example.resource.path(Some(&example.namespace)), Selection::Name(example.name).query());
     let query = [(parameter, selector.as_str()), ("includeObject", "None")];
     let table = briefly(|| async { api.open_as(TABLE, &path, &query).await?.bytes().await }).await;
     let table: Value = serde_json::from_slice(&table.unwrap_or_default()).unwrap_or_default();
-    let mut names = table["columnDefinitions"].as_array().into_iter().flatten().filter_map(|it| it["name"].as_str());
-    names.any(|name| name.eq_ignore_ascii_case("ready"))
+    let is_ready = |column: &&Value| column["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case("ready"));
+    // Unless the column has a description of its own, that is its JSONPath.
+    let description = table["columnDefinitions"].as_array()?.iter().find(is_ready)?["description"].to_string();
+    Some(if description.contains(".conditions[") { Promise::Condition } else { Promise::Readiness })
 }

@@ -12,22 +12,22 @@ fn owns(owner: &Metadata, owned: &Metadata) -> bool {
 
 impl Workload {
     /// Its pods of the present revision, and those of earlier ones. A Deployment's earlier pods are left out.
-    /// There are no `revisions` if its kind has none, or if the user may not list them.
+    /// `present` is nothing if its kind has no revisions, or if the user may not list them.
     pub(super) fn split_pods(
         &self,
-        revisions: Option<&Objects<Revision>>,
+        present: Option<&[&Revision]>,
         pods: &Objects<Pod>,
     ) -> (Vec<Arc<Pod>>, Vec<Arc<Pod>>) {
         let Workload { metadata, status, .. } = self;
-        let present = revisions.map(|revisions| self.present_revisions(revisions)).unwrap_or_default();
+        let announced = self.announced().filter(|_| present.is_none() && self.is_observed());
+        let present = || present.into_iter().flatten().map(|revision| &revision.metadata);
         let of = |owner: &Metadata| -> Vec<Arc<Pod>> {
             let named = pods.owned_by(&owner.namespace, &owner.name);
             named.filter(|pod| owns(owner, &pod.metadata)).cloned().collect()
         };
         if self.kind == Kind::Deployment {
-            let announced = self.announced_replica_set().filter(|_| revisions.is_none());
             let announced = announced.into_iter().flat_map(|name| pods.owned_by(&metadata.namespace, name).cloned());
-            return (present.into_iter().flat_map(of).chain(announced).collect(), Vec::new());
+            return (present().flat_map(of).chain(announced).collect(), Vec::new());
         }
         of(metadata).into_iter().partition(|pod| {
             let labels = &pod.metadata.labels;
@@ -36,30 +36,31 @@ impl Workload {
                 // After a rollback, a pod of the present revision can be of an earlier generation.
                 Kind::DaemonSet => {
                     labels.template_generation.given() == Some(&metadata.annotations.template_generation.0)
-                        || present.iter().any(|revision| revision.labels.revision_hash == labels.revision_hash)
+                        || present().any(|revision| revision.labels.revision_hash == labels.revision_hash)
                 }
                 _ => true,
             }
         })
     }
 
-    fn present_revisions<'a>(&self, revisions: &'a Objects<Revision>) -> Vec<&'a Metadata> {
+    /// Those that have its template. The number in its annotation lags behind, for long with the strategy `Recreate`.
+    pub(super) fn present_revisions<'a>(&self, revisions: &'a Objects<Revision>) -> Vec<&'a Revision> {
         let Workload { metadata, spec, .. } = self;
-        let named = revisions.owned_by(&metadata.namespace, &metadata.name);
-        let own: Vec<&Arc<Revision>> = named.filter(|revision| owns(metadata, &revision.metadata)).collect();
-        // Until the controller has caught up, the number is the last rollout's, and only the template tells.
-        let number = metadata.annotations.revision.given().filter(|_| self.is_observed());
-        if let Some(numbered) = own.iter().find(|revision| number == Some(&revision.metadata.annotations.revision.0)) {
-            return vec![&numbered.metadata];
-        }
-        let has_template =
-            |revision: &&Arc<Revision>| [revision.spec.template, revision.data.spec.template].contains(&spec.template);
-        own.into_iter().filter(has_template).map(|revision| &revision.metadata).collect()
+        let named = revisions.owned_by(&metadata.namespace, &metadata.name).map(Arc::as_ref);
+        let has_template = |it: &&Revision| [it.spec.template, it.data.spec.template].contains(&spec.template);
+        named.filter(|revision| owns(metadata, &revision.metadata)).filter(has_template).collect()
     }
 
-    /// The controller quotes the name of a Deployment's new ReplicaSet in a condition.
-    fn announced_replica_set(&self) -> Option<&str> {
+    /// Whether a Deployment's condition `Progressing` is left over from an earlier revision.
+    pub(super) fn has_stale_progress(&self, present: &[&Revision]) -> bool {
+        self.announced().is_some_and(|name| {
+            name != self.metadata.name && present.iter().all(|revision| revision.metadata.name != name)
+        })
+    }
+
+    /// The controller quotes the name of a Deployment's new ReplicaSet in that condition, or else the Deployment's.
+    fn announced(&self) -> Option<&str> {
         let progress = self.status.conditions.iter().find(|condition| condition.kind == "Progressing")?;
-        progress.message.split('"').nth(1).filter(|_| self.is_observed())
+        progress.message.split('"').nth(1)
     }
 }

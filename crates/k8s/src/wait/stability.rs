@@ -1,6 +1,6 @@
 //! Whether a rollout that is ready now can be trusted to stay so.
 
-use super::problems::{Sample, count_restarts, gave_up};
+use super::problems::{Sample, count_restarts};
 use crate::collect::Subject;
 use crate::model::Pod;
 use jiff::{SignedDuration, Timestamp};
@@ -36,7 +36,7 @@ pub(super) fn restarts(pods: &[Arc<Pod>]) -> Vec<Restart> {
 
 impl Restart {
     /// Nothing if it was long ago.
-    pub(super) fn warning(&self) -> Option<String> {
+    fn warning(&self) -> Option<String> {
         let ago = Some(Timestamp::now().duration_since(self.ended?)).filter(|ago| *ago < RECENT)?;
         let subject = self.sample.subject();
         let how = if subject.last_run()?.reason == "OOMKilled" { "was killed for memory" } else { "died" };
@@ -62,16 +62,27 @@ impl Stability {
         self.since = None;
     }
 
-    /// Takes the restarts of a target that is ready. Fails if a new one is more than `max_restarts` allows.
-    pub(super) fn held_for(&mut self, restarts: &[Restart], max_restarts: u32) -> Result<Duration, String> {
+    /// Takes the restarts of a target that is ready.
+    pub(super) fn weigh(&mut self, restarts: &[Restart]) -> Steadiness {
         let fresh = restarts.iter().filter(|restart| self.known.insert(restart.sample.id.clone()));
         // The kubelet can restart a container so quickly that its pod never shows as not ready.
-        let most = fresh.map(|restart| restart.sample.subject().restarts()).max().filter(|_| self.since.is_some());
-        match most {
-            Some(count) if count > max_restarts => return Err(gave_up(count, max_restarts)),
-            Some(_) => self.interrupt(),
-            None => {}
+        let new_restarts =
+            fresh.map(|restart| restart.sample.subject().restarts()).max().filter(|_| self.since.is_some());
+        if new_restarts.is_some() {
+            self.interrupt();
         }
-        Ok(self.since.get_or_insert_with(Instant::now).elapsed())
+        let held_for = self.since.get_or_insert_with(Instant::now).elapsed();
+        Steadiness { held_for, new_restarts, warning: restarts.first().and_then(Restart::warning) }
     }
+}
+
+/// How far a target that is ready now can be trusted.
+#[derive(Clone)]
+pub(super) struct Steadiness {
+    /// How long it has been ready with no restart.
+    pub(super) held_for: Duration,
+    /// The count of a container that was restarted since the last look.
+    pub(super) new_restarts: Option<u32>,
+    /// What to say of a recent death.
+    pub(super) warning: Option<String>,
 }

@@ -8,6 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 /// How long a new object of an unknown kind is given to get a status. Many kinds never get one.
 const FIRST_STATUS: SignedDuration = SignedDuration::from_secs(10);
 
+/// The values of `status.phase` with which operators that have no conditions say that they are not done.
+#[rustfmt::skip]
+const UNSETTLED_PHASES: &[&str] = &[
+    "Pending", "Provisioning", "Creating", "Initializing", "Starting", "Installing", "Deploying", "Progressing",
+    "Reconciling", "Updating", "Upgrading", "NotReady", "Degraded", "Error", "Failed", "Unknown",
+];
+
 /// How far a rollout has come.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Standing {
@@ -70,8 +77,7 @@ impl Workload {
             }
             Kind::StatefulSet => {
                 let (updated, ready) = (status.updated_replicas, status.ready_replicas);
-                let is_updated = updated >= wanted.saturating_sub(spec.update_strategy.rolling_update.partition)
-                    || given(&status.update_revision).is_some_and(|revision| revision == status.current_revision);
+                let is_updated = updated >= wanted.saturating_sub(spec.update_strategy.rolling_update.partition);
                 (
                     (is_updated || !replaces) && ready >= wanted,
                     format!("{updated} of {wanted} replicas updated, {ready} ready"),
@@ -88,25 +94,28 @@ impl Workload {
     }
 
     fn deployment_standing(&self) -> Standing {
+        let Workload { spec, status, .. } = self;
+        let updated = status.updated_replicas;
+        if updated >= spec.replicas.unwrap_or(1).max(status.replicas) && status.available_replicas >= updated {
+            return Standing::Done(self.deployment_progress());
+        }
+        let late = status.conditions.iter().find(|condition| condition.reason == "ProgressDeadlineExceeded");
+        late.cloned().map_or_else(|| Standing::Waiting(self.deployment_progress()), Standing::Failed)
+    }
+
+    pub(super) fn deployment_progress(&self) -> String {
         let Workload { metadata, spec, status, .. } = self;
         let (wanted, updated, available) =
             (spec.replicas.unwrap_or(1), status.updated_replicas, status.available_replicas);
-        let old = status.replicas.saturating_sub(updated);
         let mut text = format!("{updated} of {wanted} replicas updated, {available} available");
-        if updated >= wanted && old <= 0 && available >= updated {
-            return Standing::Done(text);
-        }
-        if let Some(late) = status.conditions.iter().find(|condition| condition.reason == "ProgressDeadlineExceeded") {
-            return Standing::Failed(late.clone());
-        }
-        if old > 0 {
-            text += &format!(", {old} old");
+        if status.replicas > updated {
+            text += &format!(", {} old", status.replicas.saturating_sub(updated));
         }
         if spec.paused {
             let resume = format!("kubectl rollout resume deployment/{} -n {}", metadata.name, metadata.namespace);
             text += &format!("; the rollout is paused until `{resume}`");
         }
-        Standing::Waiting(text)
+        text
     }
 
     fn job_standing(&self) -> Standing {
@@ -143,11 +152,15 @@ impl Workload {
         }
         let age = metadata.creation_timestamp.0.map(|created| Timestamp::now().duration_since(created).abs());
         let is_blank = !status.has_details && status.conditions.is_empty();
+        let is_promised = promise == Promise::Condition
+            || (promise == Promise::Readiness && (!status.has_details || named("Synced").is_some()));
         match (verdict, promise) {
             (Some(verdict), _) => Standing::Done(told(verdict)),
-            (None, Promise::Readiness) if !status.has_details || named("Synced").is_some() => {
-                Standing::Waiting("its controller has not said yet whether it is ready".to_owned())
+            _ if UNSETTLED_PHASES.iter().any(|phase| phase.eq_ignore_ascii_case(&status.phase)) => {
+                let why = with("Failed", true).map(|failed| format!("; {}", told(failed))).unwrap_or_default();
+                Standing::Waiting(format!("its phase is {}{why}", status.phase))
             }
+            _ if is_promised => Standing::Waiting("its controller has not said yet whether it is ready".to_owned()),
             (None, Promise::Status) if is_blank && age.is_some_and(|age| age < FIRST_STATUS) => {
                 Standing::Waiting("it is new, and has no status yet".to_owned())
             }

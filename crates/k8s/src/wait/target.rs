@@ -68,8 +68,10 @@ pub(super) enum Promise {
     Nothing,
     /// A controller may write one.
     Status,
-    /// `kubectl get` shows whether it is ready, so a controller will say.
+    /// `kubectl get` has a column READY, so a controller will write one. The column may be a count of replicas.
     Readiness,
+    /// That column shows a condition.
+    Condition,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,6 +4,7 @@ use super::findings::Findings;
 use super::inquiries::Inquiries;
 use super::outcome::{Ending, Progress, Verdict};
 use super::problems::{Problem, gave_up};
+use super::stability::{self, Stability, Steadiness};
 use super::standing::{Standing, explanation};
 use super::target::{Kind, Target};
 use super::view::View;
@@ -22,6 +23,9 @@ pub(super) struct Tracker {
     /// The latest. It is kept when the object is deleted.
     pub(super) view: Option<Box<View>>,
     pub(super) findings: Findings,
+    stability: Stability,
+    /// Nothing unless it was ready when it was last seen.
+    pub(super) steadiness: Option<Steadiness>,
     has_said_creation_failure: bool,
     /// Whether a problem of it was said.
     pub(super) has_spoken: bool,
@@ -41,6 +45,8 @@ impl Tracker {
             target,
             number,
             view: None,
+            stability: Stability::default(),
+            steadiness: None,
             findings,
             has_said_creation_failure: false,
             has_spoken: false,
@@ -52,15 +58,30 @@ impl Tracker {
         self.view.as_ref().map(|view| &view.standing)
     }
 
+    /// Whether it stays ready once it is.
+    pub(super) fn is_final(&self) -> bool {
+        self.target.kind == Kind::Passive || self.view.as_ref().is_some_and(|view| view.is_final)
+    }
+
     fn problems(&self) -> &[Problem] {
         self.view.as_ref().map_or(&[], |view| &view.problems)
     }
 
     /// Takes its present state, and looks into what is new in it.
-    pub(super) fn see(&mut self, view: Box<View>, inquiries: &mut Inquiries) {
-        if !matches!(view.standing, Standing::Done(_)) {
-            self.findings.ask(&view.problems, self.number, inquiries);
+    pub(super) fn see(&mut self, mut view: Box<View>, inquiries: &mut Inquiries) {
+        self.steadiness = None;
+        if matches!(view.standing, Standing::Done(_)) {
+            let restarts = stability::restarts(&view.restarted);
+            let steadiness = self.stability.weigh(&restarts);
+            let latest = restarts.first().filter(|_| steadiness.warning.is_some() || steadiness.new_restarts.is_some());
+            view.problems = latest.map(|latest| Problem::of_one(latest.sample.clone())).into_iter().collect();
+            self.steadiness = Some(steadiness);
         }
+        // Until its pods have been listed, their old restarts would pass for new ones.
+        if self.steadiness.is_none() || !view.is_complete {
+            self.stability.interrupt();
+        }
+        self.findings.ask(&view.problems, self.number, inquiries);
         self.view = Some(view);
     }
 

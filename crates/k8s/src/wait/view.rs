@@ -72,17 +72,28 @@ impl Watches {
         if !kind.has_pods() || (*kind == Kind::Job && is_done_already) {
             return view;
         }
-        let failure = Condition::find(&status.conditions, "ReplicaFailure", true).filter(|_| !is_done_already);
-        view.creation_failure = failure.map(|failure| collect::reason(&failure.reason, &failure.message));
-
         let selection = || Selection::Labels(spec.selector.query());
         let pods = self.plan.mirror(&mut self.pods, &PODS, &metadata.namespace, selection());
-        let revisions = kind.revisions().filter(|_| !pods.is_denied());
+        let revisions = kind.revisions();
         let revisions =
             revisions.map(|of| self.plan.mirror(&mut self.revisions, &of, &metadata.namespace, selection()));
         view.is_complete = has_answered(pods) && revisions.is_none_or(has_answered);
+        let revisions = revisions.and_then(|mirror| mirror.objects.as_ref()).map(|all| workload.present_revisions(all));
+
+        // A Deployment's own conditions can be about any of its ReplicaSets.
+        let mut conditions = &status.conditions[..];
+        if *kind == Kind::Deployment && (revisions.is_some() || !view.is_complete) {
+            let present = revisions.as_deref().unwrap_or_default();
+            conditions = present.first().map_or(&[], |revision| &revision.status.conditions);
+            if matches!(view.standing, Standing::Failed(_)) && workload.has_stale_progress(present) {
+                view.standing = Standing::Waiting(workload.deployment_progress());
+            }
+        }
+        let failure = Condition::find(conditions, "ReplicaFailure", true).filter(|_| !is_done_already);
+        view.creation_failure = failure.map(|failure| collect::reason(&failure.reason, &failure.message));
+
         let Some(pods) = pods.objects.as_ref().filter(|_| view.is_complete) else { return view };
-        let (mut present, earlier) = workload.split_pods(revisions.and_then(|mirror| mirror.objects.as_ref()), pods);
+        let (mut present, earlier) = workload.split_pods(revisions.as_deref(), pods);
         present.retain(|pod| pod.metadata.deletion_timestamp.is_none());
 
         let unready: Vec<&Arc<Pod>> = present.iter().filter(|pod| !is_done(pod)).collect();

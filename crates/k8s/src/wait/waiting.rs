@@ -3,11 +3,11 @@
 use super::lookout::{FIRST_CONTACT, Lookout};
 use super::objects::{Revision, Workload};
 use super::outcome::{Ending, Progress, Verdict};
-use super::problems::Problem;
-use super::stability::{self, Stability};
+use super::problems::gave_up;
+use super::stability::Steadiness;
 use super::standing::{Standing, is_done};
 use super::target::Target;
-use super::tracker::restart_limit;
+use super::tracker::{Tracker, restart_limit};
 use super::view::{Sight, was_restarted};
 use super::watches::Interest;
 use crate::Error;
@@ -48,7 +48,6 @@ impl Interest for Names {
 struct Course {
     verdict: Option<(Verdict, String)>,
     last_state: String,
-    stability: Stability,
 }
 
 pub(super) struct Waiting {
@@ -85,7 +84,11 @@ impl Waiting {
     /// Says whether every target has a verdict. With `stopping`, one that is known well enough gets one.
     pub(super) fn look(&mut self, stopping: bool) -> Result<bool, Error> {
         for number in 0..self.courses.len() {
-            if self.courses[number].verdict.is_none() {
+            // One that is ready can still go down while the others are waited for.
+            let is_open = |(verdict, _): &(Verdict, String)| {
+                *verdict == Verdict::Ready && !self.lookout.trackers[number].is_final()
+            };
+            if self.courses[number].verdict.as_ref().is_none_or(is_open) {
                 self.courses[number].verdict = self.judge(number, stopping)?;
             }
         }
@@ -121,14 +124,11 @@ impl Waiting {
 
         let state = match standing {
             Standing::Done(_) | Standing::Failed(_) if !is_complete => return Ok(None),
-            Standing::Done(text) => match self.judge_ready(number, text) {
+            Standing::Done(text) => match self.judge_ready(&self.lookout.trackers[number], text) {
                 Ok(verdict) => return Ok(Some(verdict)),
                 Err(state) => state,
             },
-            Standing::Waiting(state) if !given_up => {
-                self.courses[number].stability.interrupt();
-                state
-            }
+            Standing::Waiting(state) if !given_up => state,
             _ => String::new(),
         };
         if let Some(why) = self.lookout.trackers[number].hopeless(self.max_restarts) {
@@ -154,27 +154,17 @@ impl Waiting {
     }
 
     /// The verdict on a target that is ready now, or else its state while it has yet to stay so.
-    fn judge_ready(&mut self, number: usize, text: String) -> Result<(Verdict, String), String> {
-        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
-        let tracker = &mut trackers[number];
-        let Some(view) = &mut tracker.view else { return Err(text) };
-        let restarts = stability::restarts(&view.restarted);
-        let limit = restart_limit(tracker.target.kind, self.max_restarts).unwrap_or(u32::MAX);
-        let held_for = self.courses[number].stability.held_for(&restarts, limit);
-        let warning = restarts.first().and_then(|latest| latest.warning());
-        if let Some(latest) = restarts.first().filter(|_| warning.is_some() || held_for.is_err()) {
-            view.problems = vec![Problem::of_one(latest.sample.clone())];
-            tracker.findings.ask(&view.problems, number, inquiries);
+    fn judge_ready(&self, tracker: &Tracker, text: String) -> Result<(Verdict, String), String> {
+        let Some(Steadiness { held_for, new_restarts, warning }) = &tracker.steadiness else { return Err(text) };
+        let limit = restart_limit(tracker.target.kind, self.max_restarts).filter(|_| !self.stable_for.is_zero());
+        if let Some((count, limit)) = new_restarts.zip(limit).filter(|(count, limit)| count > limit) {
+            return Ok((Verdict::Failed, gave_up(count, limit)));
         }
-        let text = warning.map_or_else(|| text.clone(), |warning| format!("{text}; but {warning}"));
-        match held_for {
-            Err(why) => Ok((Verdict::Failed, why)),
-            Ok(time) if time >= self.stable_for || view.is_final => Ok((Verdict::Ready, text)),
-            Ok(_) => {
-                let time = units::duration(units::millis(self.stable_for));
-                Err(format!("it is ready, and has to stay so with no restart for {time}"))
-            }
+        if *held_for < self.stable_for && !tracker.is_final() {
+            let time = units::duration(units::millis(self.stable_for));
+            return Err(format!("it is ready, and has to stay so with no restart for {time}"));
         }
+        Ok((Verdict::Ready, warning.as_ref().map_or_else(|| text.clone(), |warning| format!("{text}; but {warning}"))))
     }
 
     /// The endings of all targets. One that has no verdict yet is given as it was last seen.
@@ -190,8 +180,8 @@ impl Waiting {
             let chosen = trackers.iter_mut().zip(&verdicts).filter(|(_, (verdict, _))| *verdict == wanted);
             chosen.for_each(|(tracker, _)| tracker.ask_again(inquiries));
         }
-        let has_warning = |(tracker, (verdict, _)): (&super::tracker::Tracker, &(Verdict, String))| {
-            *verdict != Verdict::Ready || tracker.view.as_ref().is_some_and(|view| !view.restarted.is_empty())
+        let has_warning = |(tracker, (verdict, _)): (&Tracker, &(Verdict, String))| {
+            *verdict != Verdict::Ready || tracker.steadiness.as_ref().is_some_and(|it| it.warning.is_some())
         };
         if trackers.iter().zip(&verdicts).any(has_warning) {
             self.lookout.last_look().await;

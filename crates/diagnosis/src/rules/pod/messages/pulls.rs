@@ -158,6 +158,23 @@ pub(in crate::rules::pod) static PULLS: Table<Obstacle> = Table::new(&[
         ),
     },
     Row {
+        // What is not found here is missing from the node's own store.
+        means: Passing,
+        pattern: concat!(
+            "failed to extract layer",
+            "|failed to prepare extraction snapshot",
+            r"|content digest \S+ not found"
+        ),
+        advice: "The node could not unpack the image, and will try again. If it keeps failing, remove the image from that node.",
+        samples: (
+            &[
+                "failed to extract layer sha256:0a: failed to get reader from content store: content digest sha256:1b: not found",
+                r#"failed to prepare extraction snapshot "extract-1": parent snapshot sha256:0a does not exist: not found"#,
+            ],
+            "registry.example.com/extract@sha256:0a: not found",
+        ),
+    },
+    Row {
         means: NoImage,
         pattern: concat!(
             "manifest unknown",
