@@ -11,11 +11,11 @@ use whykilled_tests::kubelet::{Pods, run_pods};
 /// It ends only once a report is stored, and says how long after pip's end that was.
 const OPERATOR: &str = r#"
     now() { busybox cut -d' ' -f1 /proc/uptime; }
-    pip install --no-index --no-cache-dir --target /work/site /wheels/*.whl >/dev/null 2>&1
+    pip install --no-index --no-cache-dir --target /scratch/site /wheels/*.whl >/dev/null 2>&1
     echo "operator: pip exited $? at $(now)"
-    until busybox ls /work/state/*.report.json >/dev/null 2>&1; do busybox sleep 0.1; done
+    until busybox ls /scratch/state/*.report.json >/dev/null 2>&1; do busybox sleep 0.1; done
     echo "operator: still here at $(now)"
-    busybox ls /work/site/generated.py 2>/dev/null
+    busybox ls /scratch/site/generated.py 2>/dev/null
     busybox sleep 1"#;
 
 /// Like a cloud's SDK, it has a generated module that takes far more memory to compile than to unpack.
@@ -39,15 +39,15 @@ fn pod(name: &str, wheels: &Path, preparation: &str, wrapper: &str, shares_pids:
         (wheels.to_str().unwrap(), "/wheels"),
     ];
     let own = |name: &str| json!({"name": name, "mountPath": format!("/{name}")});
-    let (mut mounts, mut volumes) = (vec![own("tools"), own("work")], Vec::new());
-    volumes.extend(["tools", "work"].map(|name| json!({"name": name, "emptyDir": {}})));
+    let (mut mounts, mut volumes) = (vec![own("tools"), own("scratch")], Vec::new());
+    volumes.extend(["tools", "scratch"].map(|name| json!({"name": name, "emptyDir": {}})));
     for (index, (source, target)) in from_host.into_iter().enumerate() {
         mounts.push(json!({"name": format!("host{index}"), "mountPath": target, "readOnly": true}));
         volumes.push(json!({"name": format!("host{index}"), "hostPath": {"path": source}}));
     }
     let locked =
         json!({"readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
-    let variables = [("PATH", format!("/tools:{python}/bin:/bin")), ("TMPDIR", "/work".to_owned())];
+    let variables = [("PATH", format!("/tools:{python}/bin:/bin")), ("TMPDIR", "/scratch".to_owned())];
     let spec = json!({
         "hostNetwork": true, "restartPolicy": "OnFailure", "shareProcessNamespace": shares_pids, "volumes": volumes,
         "securityContext": {"runAsUser": 65532, "runAsGroup": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
@@ -70,8 +70,8 @@ static PODS: LazyLock<Pods> = LazyLock::new(|| {
     let wheels = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in-wheels");
     std::fs::create_dir_all(&wheels).unwrap();
     write_wheel(&wheels);
-    let shim = |options: &str| format!("shim pip --out /tools/ --state-dir /work/state {options}");
-    let wrapper = "/tools/whykilled run --guard-stops descendant --state-dir /work/state --";
+    let shim = |options: &str| format!("shim pip --out /tools/ --state-dir /scratch/state {options}");
+    let wrapper = "/tools/whykilled run --guard-stops descendant --state-dir /scratch/state --";
     run_pods(&[
         pod("wrapped", &wheels, "copy-self /tools", wrapper, false),
         pod("shimmed", &wheels, &shim("--guard --kill-exit-code 99"), "", true),
@@ -120,7 +120,7 @@ fn a_shims_verdict_reaches_the_log_of_a_container_whose_first_process_is_not_pid
 fn with_fit_in_the_shim_the_install_succeeds() {
     let log = log_of("fitted");
     assert!(
-        ["operator: pip exited 0", "--fit set PIP_COMPILE=0", "/work/site/generated.py"]
+        ["operator: pip exited 0", "--fit set PIP_COMPILE=0", "/scratch/site/generated.py"]
             .iter()
             .all(|part| log.contains(part))
     );
