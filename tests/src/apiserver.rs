@@ -11,11 +11,12 @@ use std::time::{Duration, Instant};
 
 /// Takes orders on stdin, and ends all that it started when stdin closes, however the test ends.
 const KEEPER: &str = r#"
-. "$1"
-trap 'kill -9 $API_PID $ETCD_PID $CONTROLLERS_PID 2>/dev/null; wait 2>/dev/null; rm -rf "$API_DIR"' EXIT
+. "$1/apiserver.sh"
+. "$1/control-plane.sh"
+trap 'kill -9 $API_PID $ETCD_PID $CONTROLLERS_PID $SCHEDULER_PID 2>/dev/null; wait 2>/dev/null; rm -rf "$API_DIR"' EXIT
 start_apiserver "${@:2}" >&2 || exit
 echo done
-while read -r order; do
+while read -r order flag; do
     case $order in
         stop) kill -9 "$API_PID"; wait "$API_PID" 2>/dev/null ;;
         start) start_kube_apiserver "${@:3}" >&2 || exit ;;
@@ -23,6 +24,7 @@ while read -r order; do
             kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port 0 --leader-elect=false \
                 --controllers deployment,replicaset,statefulset,daemonset,job >"$2/controllers.log" 2>&1 &
             CONTROLLERS_PID=$! ;;
+        control-plane) start_control_plane "$flag" >&2 || exit ;;
     esac
     echo done
 done
@@ -51,7 +53,7 @@ impl ApiServer {
         let directory = tempfile::tempdir().unwrap().keep();
         let ports: [u16; 3] = free_ports();
         let mut keeper = Command::new("bash")
-            .args(["-c", KEEPER, "keeper", concat!(env!("CARGO_MANIFEST_DIR"), "/lab/apiserver.sh")])
+            .args(["-c", KEEPER, "keeper", concat!(env!("CARGO_MANIFEST_DIR"), "/lab")])
             .arg(&directory)
             .args(flags)
             .envs(["API_PORT", "ETCD_PORT", "PEER_PORT"].into_iter().zip(ports.map(|port| port.to_string())))
@@ -62,6 +64,14 @@ impl ApiServer {
         let answers = BufReader::new(keeper.stdout.take().unwrap());
         let server = ApiServer { directory, port: ports[0], keeper: Mutex::new((keeper, answers)) };
         server.order(None);
+        server
+    }
+
+    /// Starts a whole control plane, with the scheduler and all controllers. `gates` is as for `--feature-gates`.
+    pub fn start_control_plane(gates: &str) -> ApiServer {
+        let flag = format!("--feature-gates={gates}");
+        let server = ApiServer::start_with(&[&flag]);
+        server.order(Some(&format!("control-plane {flag}")));
         server
     }
 
@@ -91,6 +101,11 @@ impl ApiServer {
     /// The port of the API server.
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// A directory that is removed when the servers end, however the test does.
+    pub(crate) fn directory(&self) -> &Path {
+        &self.directory
     }
 
     /// A kubeconfig of an administrator.

@@ -29,7 +29,7 @@ pub struct Pods {
 
 /// Boots a node, starts `manifests` as static pods, and stops when each has succeeded or failed.
 pub fn run_pods(manifests: &[String]) -> Pods {
-    let mut node = Node::boot(manifests, None);
+    let mut node = Node::boot(manifests, None, "");
     let mut pods = Pods { list: Value::Null, logs: String::new() };
     let have_ended = node.runs_until(|share| {
         pods.list = serde_json::from_str(&read(share, "pods.json")).unwrap_or_default();
@@ -46,7 +46,12 @@ pub fn run_pods(manifests: &[String]) -> Pods {
 impl Node {
     /// Boots a node that joins `server` under the name `localhost`.
     pub fn join(server: &ApiServer) -> Node {
-        Node::boot(&[], Some(server))
+        Node::join_with(server, "")
+    }
+
+    /// The same, with further lines for the kubelet's configuration.
+    pub fn join_with(server: &ApiServer, configuration: &str) -> Node {
+        Node::boot(&[], Some(server), configuration)
     }
 
     /// A directory that the guest sees at the same path.
@@ -60,8 +65,10 @@ impl Node {
         assert!(self.runs_until(|_| condition()), "gave up waiting for {what}:\n{}", self.stop());
     }
 
-    fn boot(manifests: &[String], server: Option<&ApiServer>) -> Node {
-        let share = tempfile::tempdir().expect("a scratch directory");
+    fn boot(manifests: &[String], server: Option<&ApiServer>, configuration: &str) -> Node {
+        // A guest ends when its directory is removed. So it ends with its server, even if it is never dropped.
+        let parent = server.map_or_else(std::env::temp_dir, |server| server.directory().to_owned());
+        let share = tempfile::tempdir_in(parent).expect("a scratch directory");
         let place = |path: String| -> PathBuf {
             let path = share.path().join(path);
             fs::create_dir_all(path.parent().expect("a parent")).expect("a scratch directory");
@@ -82,7 +89,7 @@ impl Node {
             let [port] = free_ports();
             guest.env("KUBECONFIG", server.kubeconfig()).env("NODE_PORT", port.to_string());
         }
-        Node { guest: guest.arg(share.path()).spawn().expect("kubelet-run starts"), share }
+        Node { guest: guest.arg(share.path()).arg(configuration).spawn().expect("kubelet-run starts"), share }
     }
 
     /// Whether `condition` came to hold before the guest or our patience ended.
