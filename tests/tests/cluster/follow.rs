@@ -1,0 +1,147 @@
+//! `follow` around real Helm, with the chart beside this file.
+//!
+//! Helm gets more time than any test takes. A test that wants it to give up cancels it, once `follow` has spoken.
+//! How soon `follow` spoke is printed, and never asserted.
+
+use crate::case::{Case, GATE, deployment, never_ready};
+use crate::process::{Ended, Process};
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
+use serde_json::{Value, json};
+
+const CRASH: &str = "echo starting; echo 'error: DB_HOST is not set' >&2; exit 7";
+const MIGRATION: &str = "echo 'error: column price already exists'; exit 3";
+
+/// `kubectl whykilled FOLLOW -- helm upgrade --install --wait`, with this major of Helm and these further flags.
+fn helm(case: &Case, follow: &str, major: u8, flags: &[&str], mut values: Value) -> Process {
+    values["directory"] = json!(case.directory);
+    let mut command = case.plugin(follow);
+    command.args(["--", &format!("{}/helm{major}/bin/helm", std::env::var("LAB_TOOLS").unwrap())]);
+    command.args(["upgrade", "--install", "--wait", "--timeout", "20m", "-n", case.namespace]).args(flags);
+    command.args(["shop", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/chart")]);
+    Process::start(command.args(["--values", &case.write("values.json", &values)]))
+}
+
+/// Waits for the report that has `reason`, and prints how long after a pod first showed `sign` it came.
+#[track_caller]
+fn explains(case: &mut Case, follow: &mut Process, sign: &str, reason: &str) {
+    let said = follow.stderr.until(&["whykilled: ", reason]);
+    let appeared = case.until_a_pod_has(&[sign]);
+    println!("delay of follow, {}: {:.2} s", case.namespace, said.saturating_duration_since(appeared).as_secs_f64());
+}
+
+/// Cancels Helm, which must still be waiting.
+#[track_caller]
+fn cancel(follow: Process) -> Ended {
+    follow.signal_helm(SIGTERM);
+    follow.ends(1)
+}
+
+#[test]
+fn an_oom_kill_is_explained_while_helm_waits() {
+    let mut case = Case::new("oom-kill");
+    let script = format!("{GATE}; exec workload print loading leak 200 40");
+    let mut follow = helm(&case, "follow", 4, &[], json!({"script": script, "becomesReady": false}));
+    // The runtime listens for OOM kills only once it has started the container, and loses one that comes sooner.
+    case.until_a_pod_has(&[r#""running":"#]);
+    case.open_gate();
+    explains(&mut case, &mut follow, "OOMKilled", "64 MiB");
+    cancel(follow).last_says(&["deployment/web", "memory", "64 MiB"]);
+}
+
+#[test]
+fn a_crash_is_explained_from_its_log_while_helm_waits() {
+    let mut case = Case::new("crash");
+    let mut follow = helm(&case, "follow", 3, &[], json!({"script": CRASH, "becomesReady": false}));
+    explains(&mut case, &mut follow, r#""exitCode":7"#, "DB_HOST is not set");
+    cancel(follow).last_says(&["deployment/web", "exit code 7", "DB_HOST is not set"]);
+}
+
+#[test]
+fn a_missing_secret_is_named_and_helm_succeeds_once_it_is_there() {
+    let mut case = Case::new("missing-secret");
+    // It can heal, so even this flag leaves Helm alone.
+    let mut follow = helm(&case, "follow --fail-fast", 4, &[], json!({"secret": "database"}));
+    explains(&mut case, &mut follow, "CreateContainerConfigError", r#"secret "database" not found"#);
+    case.kubectl("create secret generic database");
+    assert!(follow.ends(0).stdout.contains("STATUS: deployed"));
+}
+
+#[test]
+fn the_log_of_a_failed_hook_is_kept_after_helm_deletes_its_job() {
+    let mut case = Case::new("failed-hook");
+    let mut follow = helm(&case, "follow", 3, &[], json!({"hook": format!("{GATE}; {MIGRATION}")}));
+    case.until_a_pod_has(&[r#""running":"#]);
+    // The log is there for only a second or two, which on a busy machine would make this a test of speed.
+    follow.signal_helm(SIGSTOP);
+    case.open_gate();
+    explains(&mut case, &mut follow, r#""exitCode":3"#, "column price already exists");
+    follow.signal_helm(SIGCONT);
+    follow.ends(1).last_says(&["job/migrate", "exit code 3", "column price already exists"]);
+    assert_eq!(case.kubectl("get jobs -o name"), "");
+}
+
+#[test]
+fn a_hook_that_helm_deletes_at_once_is_still_the_reason() {
+    let mut case = Case::new("deleted-hook");
+    let mut follow = helm(&case, "follow", 4, &[], json!({"hook": MIGRATION}));
+    explains(&mut case, &mut follow, r#""exitCode":3"#, "exit code 3");
+    follow.ends(1).last_says(&["job/migrate", "exit code 3"]);
+    assert_eq!(case.kubectl("get jobs -o name"), "");
+}
+
+fn the_reason_outlasts_a_rollback(namespace: &'static str, major: u8, flag: &str) {
+    let mut case = Case::new(namespace);
+    assert_eq!(helm(&case, "follow", major, &[], json!({})).ends(0).stderr, "");
+    let mut follow = helm(&case, "follow", major, &[flag], json!({"script": CRASH, "becomesReady": false}));
+    explains(&mut case, &mut follow, r#""exitCode":7"#, "DB_HOST is not set");
+    cancel(follow).says(&["has been rolled back"]).last_says(&["deployment/web", "DB_HOST is not set"]);
+    case.wait("deployment/web").ends(0);
+}
+
+#[test]
+fn the_reason_outlasts_a_rollback_by_helm_3() {
+    the_reason_outlasts_a_rollback("atomic", 3, "--atomic");
+}
+
+#[test]
+fn the_reason_outlasts_a_rollback_by_helm_4() {
+    the_reason_outlasts_a_rollback("rollback-on-failure", 4, "--rollback-on-failure");
+}
+
+#[test]
+fn fail_fast_interrupts_helm_so_that_it_marks_the_release_as_failed() {
+    let case = Case::new("fail-fast");
+    let follow = helm(&case, "follow --fail-fast", 3, &[], json!({"script": CRASH, "becomesReady": false}));
+    follow.ends(1).last_says(&["deployment/web", "DB_HOST is not set"]);
+    // A release that was left pending would refuse the next upgrade.
+    assert_eq!(case.kubectl("get secrets -o jsonpath={..labels.status}"), "failed");
+}
+
+#[test]
+fn a_healthy_chart_gets_no_word_though_its_neighbour_was_already_crashing() {
+    let mut case = Case::new("healthy");
+    // It crashes once before Helm starts, and once while Helm waits.
+    case.create(&deployment("neighbour", never_ready(case.pod(&format!("{GATE}; {CRASH}")))));
+    case.open_gate();
+    case.until_a_pod_has(&[r#""exitCode":7"#]);
+    let follow = helm(&case, "follow --fail-fast", 4, &[], json!({}));
+    case.until_a_pod_has(&[r#""app":"web""#]);
+    follow.signal_helm(SIGSTOP);
+    case.open_gate();
+    case.until_a_pod_has(&[r#""restartCount":2"#]);
+    follow.signal_helm(SIGCONT);
+
+    let ended = follow.ends(0);
+    assert_eq!(ended.stderr, "");
+    let lines: Vec<&str> = ended.stdout.lines().filter(|line| !line.starts_with("LAST DEPLOYED: ")).collect();
+    let helms_own = [
+        r#"Release "shop" does not exist. Installing it now."#,
+        "NAME: shop",
+        "NAMESPACE: healthy",
+        "STATUS: deployed",
+        "REVISION: 1",
+        "DESCRIPTION: Install complete",
+        "TEST SUITE: None",
+    ];
+    assert_eq!(lines, helms_own);
+}
