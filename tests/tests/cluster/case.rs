@@ -12,8 +12,7 @@ use whykilled_tests::program;
 pub struct Case {
     pub namespace: &'static str,
     pub directory: PathBuf,
-    /// Prints each state of each pod as a line of JSON.
-    watch: Process,
+    pods: Process,
 }
 
 impl Case {
@@ -21,8 +20,7 @@ impl Case {
         CLUSTER.server.create_namespace(namespace);
         let directory = CLUSTER.node.share().join(namespace);
         std::fs::create_dir(&directory).unwrap();
-        let watch = Process::start(kubectl(r"get pods --watch -o jsonpath={@}{'\n'}").args(["-n", namespace]));
-        Case { namespace, directory, watch }
+        Case { namespace, directory, pods: watch(namespace, "pods") }
     }
 
     /// Runs kubectl in the namespace, and returns what it printed.
@@ -45,7 +43,7 @@ impl Case {
     /// Waits until the JSON of a pod has had all of `parts`, and says when it first did.
     #[track_caller]
     pub fn until_a_pod_has(&mut self, parts: &[&str]) -> Instant {
-        self.watch.stdout.until(parts)
+        self.pods.stdout.until(parts)
     }
 
     /// Writes a file of the directory, and returns its path.
@@ -86,6 +84,11 @@ impl Drop for Case {
         // Deleting the namespace would leave its pods at work for some seconds more.
         run("delete deployments,cronjobs,jobs,pods --all --wait=false");
     }
+}
+
+/// Prints each state of each such object as a line of JSON.
+pub fn watch(namespace: &str, resource: &str) -> Process {
+    Process::start(kubectl(r"get --watch -o jsonpath={@}{'\n'}").args([resource, "-n", namespace]))
 }
 
 fn kubectl(arguments: &str) -> Command {

@@ -3,10 +3,11 @@
 //! Helm gets more time than any test takes. A test that wants it to give up cancels it, once `follow` has spoken.
 //! How soon `follow` spoke is printed, and never asserted.
 
-use crate::case::{Case, GATE, deployment, never_ready};
+use crate::case::{Case, GATE, deployment, never_ready, watch};
 use crate::process::{Ended, Process};
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
 use serde_json::{Value, json};
+use std::time::Instant;
 
 const CRASH: &str = "echo starting; echo 'error: DB_HOST is not set' >&2; exit 7";
 const MIGRATION: &str = "echo 'error: column price already exists'; exit 3";
@@ -26,6 +27,10 @@ fn helm(case: &Case, follow: &str, major: u8, flags: &[&str], mut values: Value)
 fn explains(case: &mut Case, follow: &mut Process, sign: &str, reason: &str) {
     let said = follow.stderr.until(&["whykilled: ", reason]);
     let appeared = case.until_a_pod_has(&[sign]);
+    print_delay(case, appeared, said);
+}
+
+fn print_delay(case: &Case, appeared: Instant, said: Instant) {
     println!("delay of follow, {}: {:.2} s", case.namespace, said.saturating_duration_since(appeared).as_secs_f64());
 }
 
@@ -59,11 +64,19 @@ fn a_crash_is_explained_from_its_log_while_helm_waits() {
 #[test]
 fn a_missing_secret_is_named_and_helm_succeeds_once_it_is_there() {
     let mut case = Case::new("missing-secret");
+    let mut events = watch(case.namespace, "events");
     // It can heal, so even this flag leaves Helm alone.
     let mut follow = helm(&case, "follow --fail-fast", 4, &[], json!({"secret": "database"}));
-    explains(&mut case, &mut follow, "CreateContainerConfigError", r#"secret "database" not found"#);
+    let reason = r#"cannot start: secret "database" not found"#;
+    let said = follow.stderr.until(&["whykilled: ", reason]);
+    // An Event and the status both have it, and either may come first.
+    let appeared =
+        events.stdout.until(&["database", "not found"]).min(case.until_a_pod_has(&["CreateContainerConfigError"]));
+    print_delay(&case, appeared, said);
     case.kubectl("create secret generic database");
-    assert!(follow.ends(0).stdout.contains("STATUS: deployed"));
+    let ended = follow.ends(0);
+    assert!(ended.stdout.contains("STATUS: deployed"));
+    assert_eq!(ended.stderr.matches(reason).count(), 1);
 }
 
 #[test]
@@ -120,16 +133,16 @@ fn fail_fast_interrupts_helm_so_that_it_marks_the_release_as_failed() {
 #[test]
 fn a_healthy_chart_gets_no_word_though_its_neighbour_was_already_crashing() {
     let mut case = Case::new("healthy");
-    // It crashes once before Helm starts, and once while Helm waits.
+    // It crashes once before Helm starts, and once while a hook keeps Helm waiting.
     case.create(&deployment("neighbour", never_ready(case.pod(&format!("{GATE}; {CRASH}")))));
     case.open_gate();
     case.until_a_pod_has(&[r#""exitCode":7"#]);
-    let follow = helm(&case, "follow --fail-fast", 4, &[], json!({}));
-    case.until_a_pod_has(&[r#""app":"web""#]);
-    follow.signal_helm(SIGSTOP);
+    let hook = "until [ -e /case/crashed-again ]; do sleep 1; done";
+    let follow = helm(&case, "follow --fail-fast", 4, &[], json!({"hook": hook}));
+    case.until_a_pod_has(&[r#""job-name":"migrate""#]);
     case.open_gate();
     case.until_a_pod_has(&[r#""restartCount":2"#]);
-    follow.signal_helm(SIGCONT);
+    std::fs::write(case.directory.join("crashed-again"), "").unwrap();
 
     let ended = follow.ends(0);
     assert_eq!(ended.stderr, "");
