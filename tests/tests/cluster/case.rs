@@ -3,24 +3,39 @@
 use crate::CLUSTER;
 use crate::process::Process;
 use serde_json::{Value, json};
+use std::any::Any;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{PoisonError, RwLock};
 use std::time::Instant;
 use whykilled_tests::program;
+
+static NODE: RwLock<()> = RwLock::new(());
 
 /// A namespace, and a directory that its containers see as `/case`. Dropping it deletes the pods.
 pub struct Case {
     pub namespace: &'static str,
     pub directory: PathBuf,
     pods: Process,
+    _hold_on_node: Box<dyn Any>,
 }
 
 impl Case {
     pub fn new(namespace: &'static str) -> Case {
+        Case::holding(namespace, Box::new(NODE.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// For a test that needs a log. The plugin waits only seconds for one, and an emulated kubelet that is starting
+    /// other pods can take longer.
+    pub fn alone(namespace: &'static str) -> Case {
+        Case::holding(namespace, Box::new(NODE.write().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    fn holding(namespace: &'static str, hold: Box<dyn Any>) -> Case {
         CLUSTER.server.create_namespace(namespace);
         let directory = CLUSTER.node.share().join(namespace);
         std::fs::create_dir(&directory).unwrap();
-        Case { namespace, directory, pods: watch(namespace, "pods") }
+        Case { namespace, directory, pods: watch(namespace, "pods"), _hold_on_node: hold }
     }
 
     /// Runs kubectl in the namespace, and returns what it printed.
@@ -102,6 +117,11 @@ pub const HEALTHY: &str = "exec sleep 3600";
 
 /// A step of a script that waits for `Case::open_gate`.
 pub const GATE: &str = "until [ -e /case/go ]; do sleep 1; done; rm /case/go";
+
+/// A script that fails, and leaves its message in the pod's status as well as in its log.
+pub fn failing(code: u8, message: &str) -> String {
+    format!("echo 'error: {message}' | tee /dev/termination-log; exit {code}")
+}
 
 pub fn deployment(name: &str, pod: Value) -> Value {
     let labels = json!({"app": name});

@@ -3,14 +3,18 @@
 //! Helm gets more time than any test takes. A test that wants it to give up cancels it, once `follow` has spoken.
 //! How soon `follow` spoke is printed, and never asserted.
 
-use crate::case::{Case, GATE, deployment, never_ready, watch};
+use crate::case::{Case, GATE, deployment, failing, never_ready, watch};
 use crate::process::{Ended, Process};
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
 use serde_json::{Value, json};
 use std::time::Instant;
 
-const CRASH: &str = "echo starting; echo 'error: DB_HOST is not set' >&2; exit 7";
 const MIGRATION: &str = "echo 'error: column price already exists'; exit 3";
+
+/// The values of a release that crashes.
+fn crashing() -> Value {
+    json!({"script": failing(7, "DB_HOST is not set"), "becomesReady": false})
+}
 
 /// `kubectl whykilled FOLLOW -- helm upgrade --install --wait`, with this major of Helm and these further flags.
 fn helm(case: &Case, follow: &str, major: u8, flags: &[&str], mut values: Value) -> Process {
@@ -55,8 +59,9 @@ fn an_oom_kill_is_explained_while_helm_waits() {
 
 #[test]
 fn a_crash_is_explained_from_its_log_while_helm_waits() {
-    let mut case = Case::new("crash");
-    let mut follow = helm(&case, "follow", 3, &[], json!({"script": CRASH, "becomesReady": false}));
+    let mut case = Case::alone("crash");
+    let script = "echo starting; echo 'error: DB_HOST is not set' >&2; exit 7";
+    let mut follow = helm(&case, "follow", 3, &[], json!({"script": script, "becomesReady": false}));
     explains(&mut case, &mut follow, r#""exitCode":7"#, "DB_HOST is not set");
     cancel(follow).last_says(&["deployment/web", "exit code 7", "DB_HOST is not set"]);
 }
@@ -81,7 +86,7 @@ fn a_missing_secret_is_named_and_helm_succeeds_once_it_is_there() {
 
 #[test]
 fn the_log_of_a_failed_hook_is_kept_after_helm_deletes_its_job() {
-    let mut case = Case::new("failed-hook");
+    let mut case = Case::alone("failed-hook");
     let mut follow = helm(&case, "follow", 3, &[], json!({"hook": format!("{GATE}; {MIGRATION}")}));
     case.until_a_pod_has(&[r#""running":"#]);
     // The log is there for only a second or two, which on a busy machine would make this a test of speed.
@@ -105,7 +110,7 @@ fn a_hook_that_helm_deletes_at_once_is_still_the_reason() {
 fn the_reason_outlasts_a_rollback(namespace: &'static str, major: u8, flag: &str) {
     let mut case = Case::new(namespace);
     assert_eq!(helm(&case, "follow", major, &[], json!({})).ends(0).stderr, "");
-    let mut follow = helm(&case, "follow", major, &[flag], json!({"script": CRASH, "becomesReady": false}));
+    let mut follow = helm(&case, "follow", major, &[flag], crashing());
     explains(&mut case, &mut follow, r#""exitCode":7"#, "DB_HOST is not set");
     cancel(follow).says(&["has been rolled back"]).last_says(&["deployment/web", "DB_HOST is not set"]);
     case.wait("deployment/web").ends(0);
@@ -124,8 +129,8 @@ fn the_reason_outlasts_a_rollback_by_helm_4() {
 #[test]
 fn fail_fast_interrupts_helm_so_that_it_marks_the_release_as_failed() {
     let case = Case::new("fail-fast");
-    let follow = helm(&case, "follow --fail-fast", 3, &[], json!({"script": CRASH, "becomesReady": false}));
-    follow.ends(1).last_says(&["deployment/web", "DB_HOST is not set"]);
+    let follow = helm(&case, "follow --fail-fast", 3, &[], crashing());
+    follow.ends(1).last_says(&["deployment/web failed", "DB_HOST is not set"]);
     // A release that was left pending would refuse the next upgrade.
     assert_eq!(case.kubectl("get secrets -o jsonpath={..labels.status}"), "failed");
 }
@@ -134,7 +139,7 @@ fn fail_fast_interrupts_helm_so_that_it_marks_the_release_as_failed() {
 fn a_healthy_chart_gets_no_word_though_its_neighbour_was_already_crashing() {
     let mut case = Case::new("healthy");
     // It crashes once before Helm starts, and once while a hook keeps Helm waiting.
-    case.create(&deployment("neighbour", never_ready(case.pod(&format!("{GATE}; {CRASH}")))));
+    case.create(&deployment("neighbour", never_ready(case.pod(&format!("{GATE}; exit 7")))));
     case.open_gate();
     case.until_a_pod_has(&[r#""exitCode":7"#]);
     let hook = "until [ -e /case/crashed-again ]; do sleep 1; done";

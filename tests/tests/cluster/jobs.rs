@@ -1,6 +1,6 @@
 //! `wait` on Jobs, which the real controller tries again or gives up on.
 
-use crate::case::{Case, GATE};
+use crate::case::{Case, GATE, failing};
 use serde_json::{Value, json};
 
 /// The Job `migrate`. Its script finds the number of its try in `$try`.
@@ -13,7 +13,7 @@ fn job(case: &Case, restart_policy: &str, mut spec: Value, script: &str) -> Valu
 #[test]
 fn a_cron_job_has_nothing_to_wait_for_and_a_job_made_from_it_is_explained() {
     let case = Case::new("cron");
-    let job = job(&case, "Never", json!({"backoffLimit": 0}), "echo 'error: the bucket is read-only'; exit 4");
+    let job = job(&case, "Never", json!({"backoffLimit": 0}), &failing(4, "the bucket is read-only"));
     let spec = json!({"schedule": "@yearly", "suspend": true, "jobTemplate": {"spec": job["spec"]}});
     case.create(&json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "backup"}, "spec": spec}));
     case.wait("cronjob/backup").ends(0);
@@ -27,7 +27,7 @@ fn a_pod_failure_policy_ends_the_wait_at_the_first_try_with_the_pods_own_message
     let case = Case::new("failure-policy");
     let rule = json!({"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}});
     let spec = json!({"backoffLimit": 6, "podFailurePolicy": {"rules": [rule]}});
-    case.create(&job(&case, "Never", spec, "echo 'error: the schema is too new'; exit 42"));
+    case.create(&job(&case, "Never", spec, &failing(42, "the schema is too new")));
     case.wait("job/migrate").ends(1).last_says(&["PodFailurePolicy", "exit code 42", "the schema is too new"]);
     assert_eq!(case.kubectl("get pods -o name").lines().count(), 1);
 }
@@ -50,7 +50,7 @@ fn a_job_has_as_many_tries_as_its_own_limit_gives_unless_max_restarts_is_given()
 
 #[test]
 fn the_last_try_is_the_reason_though_only_its_log_differs_from_the_first() {
-    let case = Case::new("last-try");
+    let case = Case::alone("last-try");
     let script = "if [ $try = 1 ]; then echo 'could not connect'; else echo 'migration failed'; fi; exit 1";
     case.create(&job(&case, "Never", json!({"backoffLimit": 1}), script));
     let ended = case.wait("job/migrate").ends(1);

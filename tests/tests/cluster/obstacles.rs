@@ -1,6 +1,6 @@
 //! `wait` on Deployments that something holds up, in the words of the real scheduler, kubelet and runtime.
 
-use crate::case::{Case, HEALTHY, deployment, never_ready};
+use crate::case::{Case, HEALTHY, deployment, failing, never_ready};
 use serde_json::json;
 
 /// Checks that `wait` says this of the Deployment, and does not give up before its time.
@@ -26,7 +26,7 @@ fn a_paused_deployment_is_said_to_be_and_is_ready_after_its_resume() {
 #[test]
 fn a_container_that_is_never_restarted_ends_the_wait_though_its_pod_restarts_always() {
     let case = Case::new("own-policy");
-    let mut pod = never_ready(case.pod("echo 'error: the licence has expired'; exit 5"));
+    let mut pod = never_ready(case.pod(&failing(5, "the licence has expired")));
     pod["containers"][0]["restartPolicy"] = json!("Never");
     // This one keeps the pod from failing as a whole.
     pod["containers"].as_array_mut().unwrap().push(json!({"name": "proxy", "image": "localhost/lab:1"}));
