@@ -103,7 +103,10 @@ fn a_hook_that_helm_deletes_at_once_is_still_the_reason() {
     let mut case = Case::new("deleted-hook");
     let mut follow = helm(&case, "follow", 4, &[], json!({"hook": MIGRATION}));
     explains(&mut case, &mut follow, r#""exitCode":3"#, "exit code 3");
-    follow.ends(1).last_says(&["job/migrate", "exit code 3"]);
+    let ended = follow.ends(1);
+    ended.last_says(&["job/migrate", "exit code 3"]);
+    // Its log may come too late, but is never disowned, even if its lines are older than the start in its status.
+    assert!(!ended.stderr.contains("another run"));
     assert_eq!(case.kubectl("get jobs -o name"), "");
 }
 
