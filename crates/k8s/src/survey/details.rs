@@ -67,7 +67,7 @@ async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
     let report = match &events {
         // The log would not say why, and a node that is down takes long not to give it.
         Some(Ok(events)) if example.member.sighting.is_silent() => without(Some(events.as_slice()), &[]),
-        Some(events) => timeout_at(deadline, inspect::subject(api, &subject, events))
+        Some(events) => timeout_at(deadline, inspect::subject(api, &subject, std::future::ready(events.clone())))
             .await
             .unwrap_or_else(|_| without(events.as_deref().ok(), &["pods/log"])),
         None if subject.logged_run().is_some() => without(None, &["events", "pods/log"]),

@@ -30,8 +30,8 @@ impl Inquiries {
         let (api, turns, sample) = (self.api.clone(), Arc::clone(&self.turns), sample.clone());
         self.tasks.spawn(async move {
             let _turn = turns.acquire().await;
-            let events = inspect::events(&api, &sample.pod.metadata).await;
-            let report = inspect::subject(&api, &sample.subject(), &events).await;
+            let events = inspect::events(&api, &sample.pod.metadata);
+            let report = inspect::subject(&api, &sample.subject(), events).await;
             Answer { tracker, sample, report }
         });
     }

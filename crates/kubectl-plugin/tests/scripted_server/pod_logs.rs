@@ -150,6 +150,8 @@ fn another_runs_lines_are_never_shown_as_this_runs() {
     let looping = pod(backing_off(), ended(1, ""));
     for (pod, logs, asked, is_found) in [
         (&just_ended, vec![this.clone()], &[false][..], true),
+        // The runtime noted the start late.
+        (&just_ended, vec![ok("2026-01-05T09:59:58.5Z this run")], &[false], true),
         (&just_ended, vec![next.clone(), this.clone()], &[false, true], true),
         // The next run began within the second in which this one ended, or has said nothing yet.
         (&just_ended, vec![log("00:02.9", "wrong run"), log("00:02.1", "this run")], &[false, true], true),

@@ -151,6 +151,7 @@ struct Run {
     finished: Option<i64>,
     /// When the run before it finished.
     earlier_finished: Option<i64>,
+    is_first: bool,
     next: Next,
 }
 
@@ -184,7 +185,21 @@ impl Run {
             None => Next::Never,
         };
         let earlier_finished = subject.earlier_run().and_then(|run| millis(run.finished_at));
-        Run { started: millis(run.started_at), finished: millis(run.finished_at), earlier_finished, next }
+        Run {
+            started: millis(run.started_at),
+            finished: millis(run.finished_at),
+            earlier_finished,
+            is_first: subject.restarts() == 0,
+            next,
+        }
+    }
+
+    /// Whether a line is too old to be this run's. A runtime notes the start only once the process runs, so on a
+    /// busy node a short run's lines are older than its start.
+    fn is_after(&self, line: i64) -> bool {
+        let slack = if self.is_first { 10 * LATE_MS } else { 2 * LATE_MS };
+        Some(line) < self.started
+            && self.earlier_finished.map_or(Some(line + slack) < self.started, |end| line < end + SECOND_MS)
     }
 
     fn fit(&self, log: &Log) -> Fit {
@@ -194,7 +209,7 @@ impl Run {
         };
         let over = finished + SECOND_MS;
         match self.next {
-            _ if Some(last) < self.started => Fit::No,
+            _ if self.is_after(last) => Fit::No,
             _ if first < finished => Fit::Yes,
             // Only a new pod of the same name has a later run.
             Next::Never if first < over + 10 * LATE_MS => Fit::Yes,

@@ -44,10 +44,16 @@ pub(crate) async fn pod(api: &Api, pod: &Pod) -> Vec<Report> {
 }
 
 /// The report on one container or pod. It asks for one log, or for the Events of the claims that it waits for.
-pub(crate) async fn subject(api: &Api, subject: &Subject<'_>, events: &Result<Vec<Event>, Failure>) -> Report {
-    let (log, claims) = tokio::join!(logs::of_run(api, subject, LINES_OF_AN_END), claim_events(api, subject.pod));
+/// The log does not wait for `events`, since the pod may be deleted at any moment.
+pub(crate) async fn subject(
+    api: &Api,
+    subject: &Subject<'_>,
+    events: impl Future<Output = Result<Vec<Event>, Failure>>,
+) -> Report {
+    let (log, events, claims) =
+        tokio::join!(logs::of_run(api, subject, LINES_OF_AN_END), events, claim_events(api, subject.pod));
     // With only one report to give, the last that we logged in that run becomes part of it, however old.
-    diagnose(&evidence(subject, events, &claims, log, &mut OwnReports::default(), u64::MAX))
+    diagnose(&evidence(subject, &events, &claims, log, &mut OwnReports::default(), u64::MAX))
 }
 
 fn evidence(
