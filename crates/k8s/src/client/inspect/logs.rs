@@ -151,7 +151,6 @@ struct Run {
     finished: Option<i64>,
     /// When the run before it finished.
     earlier_finished: Option<i64>,
-    is_first: bool,
     next: Next,
 }
 
@@ -185,19 +184,13 @@ impl Run {
             None => Next::Never,
         };
         let earlier_finished = subject.earlier_run().and_then(|run| millis(run.finished_at));
-        Run {
-            started: millis(run.started_at),
-            finished: millis(run.finished_at),
-            earlier_finished,
-            is_first: subject.restarts() == 0,
-            next,
-        }
+        Run { started: millis(run.started_at), finished: millis(run.finished_at), earlier_finished, next }
     }
 
     /// Whether a line is too old to be this run's. A runtime notes the start only once the process runs, so on a
     /// busy node a short run's lines are older than its start.
     fn is_after(&self, line: i64) -> bool {
-        let slack = if self.is_first { 10 * LATE_MS } else { 2 * LATE_MS };
+        let slack = if self.next == Next::Never { 10 * LATE_MS } else { 2 * LATE_MS };
         Some(line) < self.started
             && self.earlier_finished.map_or(Some(line + slack) < self.started, |end| line < end + SECOND_MS)
     }
