@@ -137,7 +137,7 @@ fn tell_why(
 ) {
     let mut verdict = match rollouts {
         _ if !unready.is_ready() => format!("whykilled: {failure}, and meanwhile:\n{}", unready.failures()),
-        None => format!("whykilled: {failure}. The cluster could not be watched."),
+        None => format!("whykilled: {failure}. The cluster could not be watched, so a problem there is not ruled out."),
         Some(0) => format!("whykilled: {failure}. No rollout began {place}."),
         Some(_) => format!("whykilled: {failure}. No rollout that began {place} has a problem."),
     };

@@ -172,3 +172,15 @@ fn follow_outlasts_watches_that_are_cut() {
     plugin.until("check DB_HOST");
     plugin.ends(1, "deployment/web is not ready yet");
 }
+
+#[test]
+fn follow_does_not_vouch_for_a_cluster_that_it_has_lost() {
+    let namespace = Namespace::new(&SERVER, "follow-lost");
+    let relay = Relay::start(SERVER.port(), None);
+    let plugin =
+        follow_via(&namespace, &SERVER.kubeconfig_via(relay.port()), "--request-timeout 3", "read -r line; exit 1");
+    relay.freeze();
+    namespace.set(&pending_deployment(&namespace), &crashing(1, LAST_WORDS));
+    let failed = plugin.ends(1, "sh failed with exit status 1");
+    assert!(!failed.said.contains("No rollout"), "{}", failed.said);
+}

@@ -5,6 +5,7 @@ use super::lookout::{FIRST_CONTACT, Lookout};
 use super::outcome::{Ending, Outcome, Progress, Verdict};
 use super::standing::{Standing, explanation};
 use super::target::{Kind, Target};
+use super::tracker::Tracker;
 use super::view::Sight;
 use super::watches::{Plan, Watches};
 use crate::client::check_name;
@@ -14,14 +15,14 @@ use crate::collect;
 use crate::{Cluster, Error};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use whykilled_diagnosis::text::Text;
 
 const FOLLOWED: [Resource; 4] = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS];
-/// The command may have learnt of a failure a moment before we do. We stop after this long with no change,
-const QUIET: Duration = Duration::from_millis(500);
-/// or after this long in a namespace that is never quiet.
-const CATCHING_UP: Duration = Duration::from_secs(2);
+/// The command may have learnt of a failure a moment before we do. The watches get this long to bring what it has
+/// deleted since, and the lists that follow get this long to bring all else.
+const LAST_CHANGES: Duration = Duration::from_millis(500);
+const LAST_LISTS: Duration = Duration::from_secs(10);
 /// An outage that lasts this long is said.
 const OUTAGE: Duration = Duration::from_secs(5);
 /// A container in a crash loop is ready for a moment at each restart. It has recovered once it has run this long.
@@ -62,7 +63,7 @@ pub struct Aftermath {
     pub unready: Outcome,
     /// Some workloads that were not ready before, and did not change. Each is given as kubectl takes it.
     pub earlier: Vec<String>,
-    /// How many rollouts began. Nothing if the cluster could not be watched.
+    /// How many rollouts began. Nothing if the cluster could not be watched to the end.
     pub rollouts: Option<usize>,
     /// Where it looked, as in `in the namespace shop`.
     pub place: String,
@@ -126,11 +127,9 @@ impl Follow {
         }
     }
 
-    /// Says whether the cluster changed.
-    async fn step(&mut self) -> bool {
-        let has_changed = self.lookout.next_look(&mut self.baseline).await;
+    async fn step(&mut self) {
+        self.lookout.next_look(&mut self.baseline).await;
         self.look();
-        has_changed
     }
 
     fn look(&mut self) {
@@ -147,7 +146,7 @@ impl Follow {
         (0..self.lookout.trackers.len()).for_each(|number| self.lookout.say_news_of(number));
         match self.lookout.watches.plan.trouble.take() {
             Some((failure, given_up)) => {
-                if given_up || self.outage_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
+                if self.outage_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE || given_up {
                     self.lookout.warn(format!("Problems may be missed: {}", Error::from(failure)));
                 }
             }
@@ -210,9 +209,9 @@ impl Follow {
             (Sight::Absent, _) => Some(Fate::Deleted),
             (Sight::Nothing | Sight::Denied(_), _) => None,
         };
-        let is_ready = tracker.steadiness.is_some();
+        let is_steady = is_steady(tracker);
         match fate {
-            Some(_) if is_ready => {}
+            Some(_) if is_steady => {}
             Some(fate) => {
                 tracker.is_gone = true;
                 tracker.ask_again(inquiries);
@@ -220,7 +219,7 @@ impl Follow {
             }
             None => _ = self.live.insert(tracker.target.in_full(), number),
         }
-        if !tracker.steadiness.as_ref().is_some_and(|it| it.warning.is_none() || it.held_for >= RECOVERY) {
+        if !is_steady {
             self.recovered.remove(&number);
         } else if tracker.has_spoken && self.recovered.insert(number) {
             let recovery = Progress::state(&tracker.target, "it has recovered, and is ready");
@@ -237,17 +236,16 @@ impl Follow {
 
     /// After the command has failed: takes a last look, for some seconds at most.
     pub async fn aftermath(mut self) -> Aftermath {
-        let (ended, mut last_change) = (Instant::now(), Instant::now());
-        while last_change.elapsed() < QUIET && ended.elapsed() < CATCHING_UP {
-            if self.step().await {
-                last_change = Instant::now();
+        let _ = timeout(LAST_CHANGES, self.explain()).await;
+        self.lookout.watches.list_again();
+        let listing = async {
+            while self.lookout.watches.awaits_list() && self.outage_since.is_none() {
+                self.step().await;
             }
-        }
-        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
-        let is_unready = |number: &usize| {
-            trackers[*number].steadiness.as_ref().is_none_or(|it| it.warning.is_some() && it.held_for < RECOVERY)
         };
-        let unready: Vec<usize> = self.live.values().copied().filter(is_unready).collect();
+        let is_up_to_date = timeout(LAST_LISTS, listing).await.is_ok() && self.outage_since.is_none();
+        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        let unready: Vec<usize> = self.live.values().copied().filter(|number| !is_steady(&trackers[*number])).collect();
         unready.iter().for_each(|number| trackers[*number].ask_again(inquiries));
         self.lookout.last_look().await;
 
@@ -269,7 +267,7 @@ impl Follow {
                 format!("in the namespace {}", self.namespace)
             },
             earlier: earlier.filter(|it| !followed.contains(it)).collect(),
-            rollouts: (self.has_seen_cluster || !followed.is_empty()).then_some(followed.len()),
+            rollouts: (is_up_to_date && self.has_seen_cluster).then_some(followed.len()),
         }
     }
 
@@ -294,4 +292,8 @@ impl Follow {
         let ending = tracker.ending(verdict, format!("{state}{since}").trim_start(), &self.lookout.gaps());
         (ending.is_explained || fate != Some(&Fate::Replaced)).then_some(ending)
     }
+}
+
+fn is_steady(tracker: &Tracker) -> bool {
+    tracker.steadiness.as_ref().is_some_and(|it| it.warning.is_none() || it.held_for >= RECOVERY)
 }

@@ -78,9 +78,9 @@ impl Lookout {
         self.next_tick = now + TICK;
     }
 
-    /// Waits until it is time to look again, and says whether the cluster has changed. It may be cancelled.
-    pub(super) async fn next_look(&mut self, interest: &mut impl Interest) -> bool {
-        let has_changed = loop {
+    /// Waits until it is time to look again. It may be cancelled.
+    pub(super) async fn next_look(&mut self, interest: &mut impl Interest) {
+        loop {
             let (watches, rest_until) = (&mut self.watches, self.rest_until);
             let arrival = async {
                 sleep_until(rest_until).await;
@@ -89,14 +89,16 @@ impl Lookout {
             tokio::select! {
                 Some(answer) = self.inquiries.next() => {
                     self.learn(answer);
-                    break false;
+                    break;
                 }
-                () = arrival => if self.watches.apply(interest) { break true },
-                () = sleep_until(self.next_tick) => break self.watches.apply(interest),
+                () = arrival => if self.watches.apply(interest) { break },
+                () = sleep_until(self.next_tick) => {
+                    self.watches.apply(interest);
+                    break;
+                }
             }
-        };
+        }
         self.look_began = Instant::now();
-        has_changed
     }
 
     fn learn(&mut self, Answer { tracker, sample, report }: Answer) {

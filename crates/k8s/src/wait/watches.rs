@@ -146,6 +146,16 @@ impl Watches {
         changed
     }
 
+    pub(super) fn list_again(&mut self) {
+        self.workloads.list_again();
+        self.revisions.list_again();
+        self.pods.list_again();
+    }
+
+    pub(super) fn awaits_list(&self) -> bool {
+        self.workloads.awaits_list() || self.revisions.awaits_list() || self.pods.awaits_list()
+    }
+
     /// Stops the watches that were not asked for since the last call. Those on Events are often needed again.
     pub(super) fn stop_unused(&mut self) {
         self.workloads.stop_unused();

@@ -74,6 +74,8 @@ pub(crate) struct Mirror<T> {
     pub(crate) given_up: bool,
     /// The verb that was refused.
     pub(crate) lacks: Option<&'static str>,
+    /// Whether a list has been asked for that is not complete yet.
+    awaits_list: bool,
     incoming: Objects<T>,
     was_asked_for: bool,
     task: JoinHandle<()>,
@@ -126,6 +128,7 @@ impl<T: Mirrored> Mirrors<T> {
                 trouble: None,
                 given_up: false,
                 lacks: None,
+                awaits_list: true,
                 incoming: Objects::default(),
                 was_asked_for: true,
                 task: tokio::spawn(feed.run(Arc::clone(&self.watches))),
@@ -133,6 +136,19 @@ impl<T: Mirrored> Mirrors<T> {
         });
         mirror.was_asked_for = true;
         mirror
+    }
+
+    /// Lists everything anew. Only that shows that no change is still on its way.
+    pub(crate) fn list_again(&mut self) {
+        for (scope, mirror) in self.mirrors.iter_mut().filter(|(_, mirror)| !mirror.given_up && !mirror.awaits_list) {
+            let feed = Feed::new(self.api.clone(), Arc::clone(scope), self.sender.clone());
+            std::mem::replace(&mut mirror.task, tokio::spawn(feed.run(Arc::clone(&self.watches)))).abort();
+            mirror.awaits_list = true;
+        }
+    }
+
+    pub(crate) fn awaits_list(&self) -> bool {
+        self.mirrors.values().any(|mirror| mirror.awaits_list && !mirror.given_up)
     }
 
     /// Stops those that were not asked for since the last call.
@@ -200,7 +216,10 @@ impl<T: Mirrored> Mirror<T> {
                 self.incoming.insert(object);
                 return false;
             }
-            Update::Complete => (self.objects, self.has_begun) = (Some(std::mem::take(&mut self.incoming)), true),
+            Update::Complete => {
+                self.objects = Some(std::mem::take(&mut self.incoming));
+                (self.has_begun, self.awaits_list) = (true, false);
+            }
             Update::Changed(object) => self.objects.get_or_insert_default().insert(object),
             Update::Deleted(object) => match self.objects.as_mut().filter(|objects| objects.has(&object)) {
                 Some(objects) => objects.remove(&object),
