@@ -39,6 +39,10 @@ pub fn run_pods(manifests: &[String]) -> Pods {
     pods.logs = node.stop();
     let statuses: Vec<String> =
         pods.items().map(|pod| format!("{} {}", pod["metadata"]["name"], pod["status"])).collect();
+    // The node is then at fault, and a test's own assertion would not say how.
+    let unstarted: Vec<&String> =
+        statuses.iter().filter(|status| status.contains(r#""reason":"StartError""#)).collect();
+    unstarted.iter().for_each(|status| eprintln!("a container did not start: {status}"));
     assert!(have_ended, "not every pod ended:\n{}\n{}", statuses.join("\n"), pods.logs);
     pods
 }

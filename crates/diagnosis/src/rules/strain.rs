@@ -54,8 +54,12 @@ pub(super) fn memory_pressure(case: &Case<'_>) -> Option<Verdict> {
     // Version 1 has no pressure file. Reading pages back from disk while at the limit is the same thing.
     let at_limit = case.cgroup().is_some_and(|cgroup| cgroup.levels.iter().any(|level| level.limit_hits > Some(0)));
     let activities = evidence.stall.iter().flat_map(|stall| &stall.activities);
+    // One fault reads many pages ahead, so on a slow disk or a busy machine they are few. Where cache has next to no
+    // room, even those few are pages that were just dropped.
+    let room = case.limit.and_then(|limit| limit.bytes).zip(case.peak_bytes());
+    let least_faults = if room.is_some_and(|(limit, used)| used >= limit / 5 * 4) { 10.0 } else { 50.0 };
     let thrasher = activities
-        .filter(|activity| at_limit && activity.major_faults_per_second >= 50.0)
+        .filter(|activity| at_limit && activity.major_faults_per_second >= least_faults)
         .max_by_key(|activity| activity.major_faults_per_second as u64);
     let who = thrasher.map_or_else(|| case.name(), |activity| format!("{} (pid {})", activity.name, activity.pid));
     let (confidence, how) = match (waited, thrasher) {

@@ -112,6 +112,18 @@ fn a_cgroups_memory_pressure_is_not_pinned_on_a_run_beside_a_larger_neighbour() 
 }
 
 #[test]
+fn a_few_major_faults_are_thrashing_only_where_cache_has_no_room() {
+    for (used, faults, expected) in [(28, 13, true), (28, 3, false), (10, 13, false), (10, 139, true)] {
+        let cgroup = json!({"levels": [{"limit_bytes": 32 << 20, "limit_hits": 900}]});
+        let stall = json!({"window_ms": 2000, "activities": [{"pid": 7, "major_faults_per_second": faults}]});
+        let memory = json!({"sampled_peak_bytes": used << 20});
+        let evidence = json!({"ending": "running", "cgroup": cgroup, "memory": memory, "stall": stall});
+        let findings = diagnose(&serde_json::from_value(evidence).unwrap()).findings;
+        assert_eq!(findings.iter().any(|it| it.summary.contains("thrashing")), expected, "{used} MiB, {faults} faults");
+    }
+}
+
+#[test]
 fn a_kill_in_a_shared_cgroup_is_not_confirmed_if_more_was_freed_than_the_run_could_have_held() {
     for (left, confidence) in [(100, Confidence::Confirmed), (4, Confidence::Likely)] {
         let evidence = json!({
