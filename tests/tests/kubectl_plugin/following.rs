@@ -1,14 +1,12 @@
 //! `follow` around a command. The tests make the command's changes, and play the kubelet.
 
 use crate::restarts::ready_again;
-use crate::{
-    LAST_WORDS, Plugin, SERVER, add_event, end_attempt, follow, job, new_image, pending_deployment, uid_of, waiting,
-};
+use crate::{LAST_WORDS, Plugin, SERVER, add_event, follow, job, new_image, pending_deployment, uid_of, waiting};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
-use whykilled_tests::rollout::{Namespace, crashing, pod, ready, status, workload};
+use whykilled_tests::rollout::{Namespace, crashing, exited, pod, ready, status, workload};
 use whykilled_tests::{program, signal};
 
 const FAILS: &str = "read -r line; exit 3";
@@ -69,15 +67,17 @@ fn the_evidence_outlasts_a_rollback_and_a_deleted_hook() {
     namespace.patch("deployments/web", &json!({"spec": {"template": {"spec": {"containers": original}}}}));
 
     namespace.create("jobs", job("hook", 0));
-    plugin.until("started");
-    // It sleeps through the whole of the hook's failure and deletion.
+    let pods = namespace.new_pods("hook", 1);
+    namespace.set(&pods, &waiting("CreateContainerConfigError", "configmap \"schema\" not found"));
+    plugin.until("configmap \"schema\" not found");
+    // It sleeps through the pod's failure and deletion. The Job comes by another watch, in no fixed order with those.
     signal(plugin.child.id(), Signal::SIGSTOP);
-    let pods = end_attempt(&namespace, "hook", 1, "no such table");
+    namespace.set(&pods, &status("Failed", 0, exited(1, "no such table"), json!({})));
     SERVER.get_until(&namespace.path("jobs/hook"), |job| job["status"].get("conditions").map(drop));
     SERVER.delete(&namespace.path(&format!("pods/{}", pods[0])));
-    SERVER.delete(&namespace.path("jobs/hook?propagationPolicy=Background"));
     signal(plugin.child.id(), Signal::SIGCONT);
     plugin.until("no such table");
+    SERVER.delete(&namespace.path("jobs/hook?propagationPolicy=Background"));
 
     let failed = plugin.ends(3, "whykilled: sh failed with exit status 3, and meanwhile:\n");
     let last: Vec<&str> = failed.said.lines().rev().take(2).collect();
