@@ -49,8 +49,10 @@ impl Follow {
         let unfollowed = |error| say(&format!("whykilled: warning: {name} runs without being followed: {error}"));
         let mut follow = begun.await.map_err(unfollowed).ok();
 
-        let ended = match Command::new(program).args(arguments).spawn() {
-            Ok(child) => self.attend(child, follow.as_mut(), &name).await,
+        // Signals are caught first. One that came just after the start would end us, and leave the command running.
+        let start = |signals| Ok((Command::new(program).args(arguments).spawn()?, signals));
+        let ended = match Signals::for_a_command().and_then(start) {
+            Ok((child, signals)) => self.attend(child, signals, follow.as_mut(), &name).await,
             Err(error) => {
                 let is_unknown_format = rustix::io::Errno::from_io_error(&error) == Some(rustix::io::Errno::NOEXEC);
                 let hint = if is_unknown_format { ". A script needs a #! line." } else { "" };
@@ -93,11 +95,10 @@ impl Follow {
     async fn attend(
         &self,
         mut child: Child,
+        mut signals: Signals,
         mut follow: Option<&mut whykilled_k8s::Follow>,
         name: &str,
     ) -> io::Result<(ExitStatus, bool)> {
-        // Only now, so that the command has inherited the signals that we were told to ignore.
-        let mut signals = Signals::for_a_command()?;
         let mut was_interrupted = false;
         loop {
             let hopeless = async {

@@ -19,7 +19,13 @@ impl Signals {
 
     fn catch(signals: &[Signal]) -> io::Result<Signals> {
         let listen = |signal: &Signal| Ok((*signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?));
-        signals.iter().map(listen).collect::<io::Result<_>>().map(Signals)
+        // One that we were told to ignore stays ignored, so that a command inherits that.
+        signals
+            .iter()
+            .filter(|signal| !is_ignored(std::process::id(), **signal))
+            .map(listen)
+            .collect::<io::Result<_>>()
+            .map(Signals)
     }
 
     /// It may be cancelled.
@@ -30,6 +36,17 @@ impl Signals {
         })
         .await
     }
+}
+
+#[cfg(target_os = "linux")]
+fn is_ignored(pid: u32, signal: Signal) -> bool {
+    let stat = procfs::process::Process::new(pid.cast_signed()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.sigignore & (1 << (signal.as_raw() - 1)) != 0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_ignored(_: u32, _: Signal) -> bool {
+    false
 }
 
 /// Passes a signal on to a child, unless the terminal has sent it one too.
@@ -58,11 +75,7 @@ pub(crate) fn interrupt(child: u32) {
     let processes: Vec<procfs::process::Stat> = processes.filter_map(|process| process.ok()?.stat().ok()).collect();
     let (mut tree, group) = (vec![child.cast_signed()], getpgrp().as_raw_pid());
     // A shell's background job starts with SIGINT ignored, and so does all that it runs.
-    let is_deaf = |process: &procfs::process::Stat| process.sigignore & (1 << (Signal::INT.as_raw() - 1)) != 0;
-    let signal = match processes.iter().find(|process| tree.contains(&process.pid)) {
-        Some(child) if is_deaf(child) => Signal::TERM,
-        _ => Signal::INT,
-    };
+    let signal = if is_ignored(child, Signal::INT) { Signal::TERM } else { Signal::INT };
     while let Some(pid) = tree.pop() {
         send(signal, pid);
         let below = processes.iter().filter(|process| process.ppid == pid && process.pgrp == group);
