@@ -1,5 +1,5 @@
-# Adds the sidecar to each new pod that has the label `whykilled/inject: "true"`. Set the image below before you apply
-# it: a pod whose sidecar cannot be pulled does not start.
+# Adds the sidecar to each new pod that has the label `whykilled/inject: "true"`.
+# Set the `image` variable below before you apply this file. A pod does not start if that image cannot be pulled.
 #
 # On Kubernetes 1.34 the API server needs these two flags:
 #   --feature-gates=MutatingAdmissionPolicy=true
@@ -29,21 +29,21 @@ spec:
     - name: needs-no-pid-1
       expression: >-
         !object.spec.containers.exists(c, c.?command[?0].orValue("").matches("^(/usr)?/sbin/init$|^/init$|/systemd$"))
-    # The API server refuses shareProcessNamespace beside hostPID.
+    # The API server rejects a pod that has both shareProcessNamespace and hostPID.
     - name: not-host-pid
       expression: '!object.spec.?hostPID.orValue(false)'
-    # A mirror pod only shows what a kubelet runs from a file.
+    # A mirror pod is only the API's copy of a static pod, so changing it has no effect on what runs.
     - name: not-a-mirror
       expression: '!object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue()'
   variables:
     - name: image
       expression: '"whykilled:0.1.0"'
-    # Further options of `whykilled watch`, such as ["--guard"].
+    # Extra options for `whykilled watch`, such as ["--guard"].
     - name: options
       expression: '[]'
     - name: all
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
-    # The sidecar takes the user of the container that kubectl shows, or else of the first whose uid is known.
+    # The sidecar copies the user of kubectl's default container, or else of the first container whose uid is known.
     - name: candidates
       expression: >-
         object.spec.containers.filter(c,
@@ -54,7 +54,7 @@ spec:
         (variables.candidates.filter(c,
           c.?securityContext.?runAsUser.hasValue() || object.spec.?securityContext.?runAsUser.hasValue())
         + variables.candidates)[0].?securityContext.orValue({})
-    # Beside root it needs the same capabilities. It is never made privileged.
+    # To watch a root container, the sidecar needs that container's capabilities. The sidecar is never privileged.
     - name: copiesCapabilities
       expression: >-
         variables.theirs.?runAsUser.orValue(object.spec.?securityContext.?runAsUser.orValue(-1)) == 0
@@ -75,7 +75,8 @@ spec:
             ? optional.of(dyn({"type": "RuntimeDefault"})) : optional.none(),
           "seccompProfile": dyn({"type": "RuntimeDefault"})
         }
-    # It gets a CPU limit only where a quota may demand one, and a Guaranteed pod stays Guaranteed.
+    # The sidecar gets a CPU limit only if every other container has one, as a quota may require.
+    # A pod of the QoS class Guaranteed keeps that class.
     - name: isGuaranteed
       expression: >-
         variables.all.all(c, ["cpu", "memory"].all(name,
@@ -87,7 +88,7 @@ spec:
           "limits": variables.all.all(c, c.?resources.?limits.?cpu.hasValue())
             ? {"cpu": "100m", "memory": "32Mi"} : {"memory": "32Mi"}
         }
-    # The first port that the pod does not mention, or none on the node's network.
+    # The sidecar listens on the first of these ports that the pod does not mention. With hostNetwork it opens no port.
     - name: ports
       expression: >-
         object.spec.?hostNetwork.orValue(false) ? [] :

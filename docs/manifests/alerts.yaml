@@ -1,7 +1,7 @@
-# A Prometheus rule file. docs/fleet.md shows how to load it, and podmonitor.yaml gives the labels that it uses.
+# A Prometheus rule file. docs/fleet.md shows how to load it, and podmonitor.yaml sets the labels that it uses.
 #
-# A death before a pod's first scrape leaves a counter that starts at 1, in which increase() sees no change.
-# So the second half of each such rule takes a count above 0 in a series that is new.
+# If a process is killed before its pod's first scrape, the counter starts at 1 and increase() sees no change.
+# Each rule that uses increase() therefore has a second half, after `or`, which matches a new series that is above 0.
 groups:
   - name: whykilled
     rules:

@@ -1,5 +1,5 @@
-# Runs each helm and kustomize of Argo CD's repo server under whykilled. It is a strategic merge patch: list it under
-# `patches` in your kustomization, or try it with
+# Makes Argo CD's repo server run every helm and kustomize command under whykilled.
+# This is a strategic merge patch. List it under `patches` in your kustomization, or try it with:
 #   kubectl -n argocd patch deployment argocd-repo-server --patch-file argocd-repo-server.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -11,7 +11,7 @@ spec:
       initContainers:
         - name: add-whykilled
           image: whykilled:0.1.0
-          # Argo CD kills a command after 90 s, so what it waits for has to be said before that.
+          # Argo CD kills a command after 90 s, so --stall-after logs what the command is waiting for before then.
           args: [shim, helm, kustomize, --out, /shims/, --guard, --speak, kills, --stall-after, 60s]
           securityContext:
             runAsNonRoot: true

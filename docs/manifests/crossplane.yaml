@@ -1,10 +1,10 @@
 # Adds the sidecar to a Crossplane provider's pod. In the Provider, set:
 #   spec:
 #     runtimeConfigRef: {name: whykilled}
-# Named `default` instead, it applies to every provider and function that names no other.
+# If you name this config `default`, it applies to every provider and function that refers to no other config.
 #
-# The sidecar starts first, so a provider does not start at all while the sidecar's image cannot be pulled.
-# Crossplane replaces this pod's imagePullSecrets with the Provider's spec.packagePullSecrets: put the secret there.
+# The sidecar starts first, so the provider does not start if the sidecar's image cannot be pulled.
+# Crossplane replaces this pod's imagePullSecrets with the Provider's spec.packagePullSecrets, so put secrets there.
 apiVersion: pkg.crossplane.io/v1beta1
 kind: DeploymentRuntimeConfig
 metadata:
@@ -41,8 +41,8 @@ spec:
               volumeMounts:
                 - {name: whykilled, mountPath: /state}
           containers:
-            # No memory limit, as in Crossplane's default: providers need anything up to 12 GiB.
-            # If yours has `resources` now, copy them here. To choose some, see docs/fleet.md.
+            # No memory limit, as in Crossplane's default. Some providers need as much as 12 GB.
+            # If your provider already has `resources`, copy them here. To choose values, see docs/fleet.md.
             - name: package-runtime
           volumes:
             - name: whykilled

@@ -1,4 +1,4 @@
-# Wraps the entrypoint of an image that you build. Add whykilled to it with:
+# Wraps the entrypoint of an image that you build. Add whykilled to the image's Dockerfile with:
 #   COPY --from=whykilled:0.1.0 /whykilled /bin/whykilled
 apiVersion: v1
 kind: Pod

@@ -1,6 +1,6 @@
-# Adds the sidecar to a Flux controller. It is a strategic merge patch: list it under `patches` in the kustomization of
-# flux-system, since Flux undoes a change that is made with kubectl.
-# The controller does not start while the sidecar's image cannot be pulled, and then cannot apply your fix either.
+# Adds the sidecar to a Flux controller. This is a strategic merge patch. List it under `patches` in the kustomization
+# of flux-system, because Flux reverts changes that are made with kubectl.
+# If the sidecar's image cannot be pulled, the controller does not start, so it cannot apply your fix either.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -22,7 +22,7 @@ spec:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 32Mi}
           securityContext:
-            # The controller's own uid and gid.
+            # These must match the controller's uid and gid.
             runAsUser: 65534
             runAsGroup: 65534
             runAsNonRoot: true

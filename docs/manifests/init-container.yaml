@@ -1,5 +1,5 @@
-# Adds whykilled to an image that you do not own. Neither image needs a shell.
-# `args` must repeat the image's own entrypoint, which `command` replaces.
+# Adds whykilled to an image that you do not build. Neither image needs a shell.
+# `command` replaces the image's entrypoint, so repeat that entrypoint in `args`.
 apiVersion: v1
 kind: Pod
 metadata:

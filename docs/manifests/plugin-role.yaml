@@ -1,5 +1,6 @@
-# All that `kubectl whykilled` uses in a namespace. It does what it can with less, and names what it lacks.
-# For `-A`, make it a ClusterRole. To wait for a custom resource, add list and watch on that.
+# Every RBAC permission that `kubectl whykilled` uses in a namespace.
+# With fewer permissions, the plugin reports what it can and names the missing ones.
+# For `-A`, make this a ClusterRole. To wait for a custom resource, add list and watch on that resource.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -17,7 +18,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [get, list, watch]
-  # These tell a DaemonSet's new pods from its old ones.
+  # Needed to distinguish a DaemonSet's new pods from its old pods.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, watch]

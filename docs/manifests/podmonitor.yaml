@@ -1,27 +1,28 @@
-# Scrapes every whykilled sidecar in the cluster, for the Prometheus Operator.
-# Give it the labels that your Prometheus's podMonitorSelector asks for.
+# Makes the Prometheus Operator scrape every whykilled sidecar in the cluster.
+# Add the labels that your Prometheus's podMonitorSelector requires.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: whykilled
 spec:
-  # The port's name picks the pods, so they need no label.
+  # Pods are selected by the port's name, so they need no label.
   selector: {}
   namespaceSelector: {any: true}
   podMetricsEndpoints:
     - port: whykilled
-      # A peak shows for two minutes, so keep this at a minute or less.
+      # The peak memory metric covers the last two minutes, so keep this at a minute or less.
       interval: 30s
       relabelings:
-        # The operator sets `container` to the sidecar's own name, which would push ours aside as `exported_container`.
+        # The operator sets `container` to the sidecar's own name. Unless that label is dropped, Prometheus renames
+        # the label for the watched container to `exported_container`.
         - {action: labeldrop, regex: container}
-        # `workload` is a name that outlasts a pod. Each rule that matches overrides those above it.
+        # `workload` stays the same when a pod is replaced. A rule that matches overrides the rules above it.
         - sourceLabels: [__meta_kubernetes_pod_name]
           targetLabel: workload
         - sourceLabels: [__meta_kubernetes_pod_controller_name]
           regex: (.+)
           targetLabel: workload
-        # A Deployment's ReplicaSet ends in a hash, and a CronJob's Job in a time.
+        # Strip the hash from the name of a Deployment's ReplicaSet, and the timestamp from the name of a CronJob's Job.
         - sourceLabels: [__meta_kubernetes_pod_controller_name, __meta_kubernetes_pod_label_pod_template_hash]
           regex: (.+)-[^-]+;.+
           targetLabel: workload

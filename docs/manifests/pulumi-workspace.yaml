@@ -1,4 +1,4 @@
-# Runs each `pulumi` command of a Workspace under whykilled, and with it pip, npm and the providers.
+# Runs each `pulumi` command of a Workspace under whykilled. That covers pip, npm and the providers too.
 # Copy `podTemplate` into your own Workspace. For a Stack, see pulumi-stack.yaml.
 apiVersion: auto.pulumi.com/v1alpha1
 kind: Workspace
@@ -8,7 +8,7 @@ spec:
   git:
     url: https://example.com/app.git
     ref: main
-  # The operator merges this into its pod, by the names of the containers.
+  # The operator merges this into the pod that it creates, matching containers by name.
   podTemplate:
     spec:
       initContainers:
@@ -16,7 +16,7 @@ spec:
           image: whykilled:0.1.0
           args: [shim, pulumi, --out, /whykilled/shims/, --fit, --guard-stops, descendant, --speak, kills,
                  --state-dir, /whykilled/state]
-          # The operator's `restricted` profile does not reach a container that is added here.
+          # The operator's `restricted` profile is not applied to a container that is added here.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -27,7 +27,7 @@ spec:
         - name: pulumi
           volumeMounts:
             - {name: whykilled, mountPath: /whykilled}
-            # In pulumi/pulumi, this is ahead of /usr/bin/pulumi on PATH. docs/operators.md has the other images.
+            # In the pulumi/pulumi image, this comes before /usr/bin on PATH. For other images, see docs/operators.md.
             - {name: whykilled, mountPath: /usr/local/sbin/pulumi, subPath: shims/pulumi, readOnly: true}
       volumes:
         - name: whykilled

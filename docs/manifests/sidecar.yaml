@@ -1,5 +1,5 @@
-# Watches an image that you do not build. Needs Kubernetes 1.29 or later, for the native sidecar.
-# The sidecar starts first, so the app does not start while the sidecar's image cannot be pulled.
+# Adds the sidecar to a Deployment. Native sidecars need Kubernetes 1.29 or later.
+# The sidecar starts first, so the app does not start if the sidecar's image cannot be pulled.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,7 +29,7 @@ spec:
             httpGet: {path: /healthz, port: whykilled}
             periodSeconds: 30
             timeoutSeconds: 5
-          # No CPU limit: a throttled sidecar can miss a container's last counters.
+          # No CPU limit: a throttled sidecar may read the OOM counters too late, after the container is gone.
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 32Mi}

@@ -1,13 +1,15 @@
-# A Prometheus rule file that sizes every container with a sidecar, by the rules of `whykilled size`.
-# It needs the label `workload` from podmonitor.yaml. Read whykilled:memory_recommended_bytes; the others are its steps.
+# A Prometheus rule file that recommends memory settings for every watched container, as `whykilled size` does.
+# It needs the label `workload` from podmonitor.yaml.
+# Query whykilled:memory_recommended_bytes. The other series are intermediate results.
 groups:
   - name: whykilled-sizing
     rules:
       - record: whykilled:memory_peak_bytes:max7d
         expr: max by (namespace, workload, container) (max_over_time(whykilled_memory_peak_bytes{workload!=""}[7d]))
 
-      # What a container is known to have needed, just after a kill. One that had come near its limit needed all of
-      # that. Any other was killed for want of the node's memory. alerts.yaml explains the two halves of the count.
+      # The least memory that a container needed, recorded just after a kill. If its peak was near its limit, this is
+      # the limit. Otherwise the node ran out of memory, and this is the peak.
+      # alerts.yaml explains why the test for a kill has two halves.
       - record: whykilled:memory_at_kill_bytes
         expr: |
           max by (namespace, workload, container) (
@@ -27,8 +29,8 @@ groups:
             )
           )
 
-      # A kill leaves only a lower bound, until the container has been seen to hold more. A sample can pass the
-      # limit by a little.
+      # After a kill the need is only a lower bound, until the container is seen to use more memory.
+      # The factor 1.02 is there because a sample can be slightly above the limit.
       - record: whykilled:memory_need_bytes
         expr: |
           label_replace(
@@ -47,7 +49,7 @@ groups:
           or clamp_min(floor(whykilled:memory_need_bytes{lower_bound="false"} * 4 / 3), 32 * 2^20)
         labels: {setting: limits.memory}
 
-      # Rounded up to an eighth of the power of two below it, and to at least 8Mi.
+      # Values are rounded up to a multiple of this step: an eighth of the next lower power of two, and at least 8Mi.
       - record: whykilled:memory_step_bytes
         expr: clamp_min(2 ^ floor(log2(whykilled:memory_unrounded_bytes)) / 8, 8 * 2^20)
       - record: whykilled:memory_recommended_bytes
