@@ -2,10 +2,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo static --locked && cp "target/$(rustc --print host-tuple)/release/whykilled" target/whykilled
+RUN cargo static --locked && cp "target/$(rustc --print host-tuple)/release/whykilled" /whykilled
 
 FROM scratch
-COPY --from=build /src/target/whykilled /whykilled
+COPY --from=build /whykilled /whykilled
 # A number, so that the kubelet can verify `runAsNonRoot`.
 USER 65534:65534
 ENTRYPOINT ["/whykilled"]
