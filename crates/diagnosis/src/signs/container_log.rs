@@ -14,7 +14,7 @@ impl Output {
     /// Its tail has the end of the log with the error in it, and then the whole message.
     pub fn from_container(log: Option<&str>, message: &str, secrets: &KnownSecrets) -> Output {
         let end = last_words(&strip_controls(log.unwrap_or_default()));
-        let mut output = Output::from_streams(&[&end, message], true, secrets);
+        let mut output = Output::from_streams(&[end.as_str(), message], true, secrets);
         let clean = |text: &str| Text::new(&secrets.mask(text));
         let end = clean(&end);
         let message = clean(message).cut(MESSAGE_BYTES);
