@@ -1,6 +1,6 @@
 //! Installing, packaging and depending on the crates.
 
-use crate::{VERSION, assert_diagnoses_a_pod, assert_diagnoses_a_run, bash, building, target_dir};
+use crate::{VERSION, assert_diagnoses_a_pod, assert_diagnoses_a_run, bash, building, documented, target_dir};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -58,6 +58,16 @@ fn both_programs_install_from_a_git_url() {
     assert_eq!(bash(folder.path(), "ls bin"), "kubectl-whykilled\nwhykilled\n");
     assert_diagnoses_a_run(&folder.path().join("bin"));
     assert_diagnoses_a_pod(&folder.path().join("bin"));
+}
+
+#[test]
+fn both_programs_install_from_a_clone() {
+    let folder = tempfile::tempdir().unwrap();
+    for command in documented("docs/install.md", "cargo install").lines() {
+        let arguments = command.strip_prefix("cargo ").unwrap();
+        cargo(&SOURCE, &format!("{arguments} --root '{}' --debug", folder.path().display()));
+    }
+    bash(&SOURCE, &format!("scripts/smoke-test '{}/bin'", folder.path().display()));
 }
 
 #[test]

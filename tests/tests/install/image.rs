@@ -1,34 +1,92 @@
-//! The Dockerfile, followed by hand: no container engine is needed. `pods.rs` runs such an image under a kubelet.
+//! The Dockerfile and the release's images, under podman in the lab's guest. One boot serves every test.
 
-use crate::{VERSION, bash, building, target_dir};
-use whykilled_tests::repository;
+use crate::markdown::Page;
+use crate::release::EVERY_PLATFORM;
+use crate::{VERSION, bash, building, documented, in_guest, target_dir};
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+use tempfile::TempDir;
+use whykilled_tests::{repository, workload};
 
-/// What follows each use of an instruction.
-fn arguments_of(instruction: &str) -> Vec<String> {
+/// The image that the Dockerfile builds in.
+fn rust_image() -> String {
     let dockerfile = std::fs::read_to_string(repository().join("Dockerfile")).unwrap();
-    dockerfile.lines().filter_map(|line| line.strip_prefix(instruction)?.strip_prefix(' ')).map(str::to_owned).collect()
+    dockerfile.lines().find_map(|line| line.strip_prefix("FROM ")?.strip_suffix(" AS build")).unwrap().to_owned()
 }
 
-#[test]
-fn it_builds_with_the_oldest_rust_that_is_supported_and_ends_in_an_empty_image() {
-    let manifest = std::fs::read_to_string(repository().join("Cargo.toml")).unwrap();
-    let rust = manifest.lines().find_map(|line| line.strip_prefix("rust-version = ")).unwrap().trim_matches('"');
-    assert_eq!(arguments_of("FROM"), [format!("rust:{rust}-bookworm AS build").as_str(), "scratch"]);
-}
+/// A folder with what the guest wrote.
+static WRITTEN: LazyLock<TempDir> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(&*EVERY_PLATFORM, folder.path().join("dist")).unwrap();
+    std::fs::create_dir(folder.path().join("app")).unwrap();
+    std::fs::copy(workload(), folder.path().join("app/server")).unwrap();
+    let snippet = Page::read("docs/install.md").blocks.into_iter().find(|block| block.language == "dockerfile").unwrap();
+    let own = format!("FROM scratch\nCOPY server /app/server\n{}", snippet.text);
+    std::fs::write(folder.path().join("app/Dockerfile"), own).unwrap();
 
-#[test]
-fn its_one_file_runs_with_nothing_around_it() {
-    let [run, workdir, user, entrypoint] =
-        ["RUN", "WORKDIR", "USER", "ENTRYPOINT"].map(|name| arguments_of(name).concat());
-    let copy = arguments_of("COPY").pop().unwrap();
-    let (built, place) = copy.strip_prefix(&format!("--from=build {workdir}/")).unwrap().split_once(' ').unwrap();
-    assert_eq!((place, entrypoint.as_str()), ("/whykilled", r#"["/whykilled"]"#));
+    let (sysroot, target) = (bash(repository(), "rustc --print sysroot"), target_dir().display());
+    let script = format!(
+        r#". "$REPOSITORY/tests/tests/install/podman.sh"
+        stand_in_for_rust docker.io/library/{rust} '{sysroot}' '{target}'
+        (cd "$REPOSITORY" && {build} "${{lent[@]}}" --pull=never)
+        docker image inspect whykilled:{VERSION} >built.json
+        docker run --rm whykilled:{VERSION} --version >version
+        docker build --quiet -t own app
+        docker run --rm --memory 64m own grow 200 60 2>killed || echo $? >status
+        docker rmi --force --all
 
-    let image = tempfile::tempdir().unwrap();
-    let build = format!("{run}\nmv {built} '{0}{place}' && chmod 755 '{0}'", image.path().display());
+        (cd dist && {load})
+        docker image inspect whykilled:{VERSION} >released.json
+        ln -s "$REPOSITORY/scripts" /run/scripts && ln -s "$PWD/dist" /run/dist && (cd /run && {push})
+        docker rmi --force --all
+        docker run --rm 127.0.0.1:5000/whykilled:{VERSION} --version >>version
+        docker pull --quiet --arch arm64 127.0.0.1:5000/whykilled:{VERSION}
+        docker image inspect 127.0.0.1:5000/whykilled:{VERSION} >pulled.json"#,
+        rust = rust_image(),
+        sysroot = sysroot.trim(),
+        build = documented("docs/install.md", "docker build"),
+        load = documented("docs/install.md", "docker load"),
+        push = documented("docs/releasing.md", "push-image").replace("registry.example.com", "127.0.0.1:5000"),
+    );
+    // The guest's Cargo must find the static build up to date.
     let _building = building();
-    bash(repository(), &build.replace("target/", &format!("{}/", target_dir().display())));
+    bash(repository(), "cargo static --locked");
+    in_guest("--mem 2048", folder.path(), &script);
+    folder
+});
 
-    let inside = format!("env -i \"$(command -v chroot)\" --userspec {user} . {place}");
-    assert_eq!(bash(image.path(), &format!("{inside} run -- {place} --version")), format!("whykilled {VERSION}\n"));
+fn written(name: &str) -> String {
+    std::fs::read_to_string(WRITTEN.path().join(name)).unwrap()
+}
+
+#[test]
+fn the_built_image_and_the_pushed_one_run() {
+    assert_eq!(written("version"), format!("whykilled {VERSION}\n").repeat(2));
+}
+
+#[test]
+fn copied_into_another_image_it_explains_a_real_kill_and_keeps_the_status() {
+    let said = written("killed");
+    assert!(said.contains("whykilled: server was killed by the kernel") && said.contains("64 MiB"), "{said}");
+    assert_eq!(written("status"), "137\n");
+}
+
+#[test]
+fn the_releases_images_are_set_up_as_the_dockerfiles_is() {
+    for (name, architecture) in [("built.json", "amd64"), ("released.json", "amd64"), ("pulled.json", "arm64")] {
+        let mut image = serde_json::from_str::<Value>(&written(name)).unwrap()[0].take();
+        // podman adds these to what it builds.
+        image["Config"].as_object_mut().unwrap().retain(|key, _| key != "Env" && key != "Labels");
+        assert_eq!(image["Config"], json!({"User": "65534:65534", "Entrypoint": ["/whykilled"]}), "{name}");
+        assert!(image["Architecture"] == architecture && image["RootFS"]["Layers"][1].is_null(), "{image}");
+    }
+}
+
+#[test]
+fn the_dockerfile_and_the_workflow_use_a_rust_that_builds_both_programs() {
+    let plugin = std::fs::read_to_string(repository().join("crates/kubectl-plugin/Cargo.toml")).unwrap();
+    let rust = plugin.lines().find_map(|line| line.strip_prefix("rust-version = ")).unwrap();
+    assert_eq!(rust_image(), format!("rust:{}-bookworm", rust.trim_matches('"')));
+    let workflow = std::fs::read_to_string(repository().join(".github/workflows/release.yml")).unwrap();
+    assert!(workflow.contains(&format!("RUSTUP_TOOLCHAIN: {rust}\n")));
 }

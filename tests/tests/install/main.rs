@@ -2,8 +2,14 @@
 //!
 //! What is not the static build uses the dev profile and the workspace's target directory, to reuse their builds.
 
+mod arm64;
 mod cargo;
+mod github;
 mod image;
+mod krew;
+#[allow(dead_code, reason = "this suite reads only the blocks of a page")]
+#[path = "../manual_text/markdown.rs"]
+mod markdown;
 mod release;
 
 use serde_json::Value;
@@ -36,6 +42,19 @@ fn bash(directory: &Path, script: &str) -> String {
     println!("$ {script}\n{}", String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "{}\n{stdout}", output.status);
     stdout
+}
+
+/// Runs a script as root in the lab's guest, in `directory`, which alone it can write to for good.
+#[track_caller]
+fn in_guest(options: &str, directory: &Path, script: &str) {
+    std::fs::write(directory.join("script.sh"), script).unwrap();
+    let command = "env REPOSITORY=\"$REPOSITORY\" bash -euo pipefail script.sh >&2";
+    bash(directory, &format!("\"$REPOSITORY/tests/lab/guest-run\" {options} --share . -- {command}"));
+}
+
+/// The block of commands with these words in a page of the manual.
+fn documented(page: &str, words: &str) -> String {
+    markdown::Page::read(page).block_with(words).unwrap().commands().trim_end().to_owned()
 }
 
 /// The whykilled in `bin` stops a run that goes over its limit, and explains its own report.

@@ -1,24 +1,48 @@
-//! The tarball and the wheel of `scripts/release`.
+//! `scripts/release`, and the tarball and the wheel that it builds for this machine.
 
-use crate::{VERSION, assert_diagnoses_a_pod, assert_diagnoses_a_run, bash, building};
+use crate::{VERSION, assert_diagnoses_a_pod, assert_diagnoses_a_run, bash, building, documented};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use tempfile::TempDir;
-use whykilled_tests::{program, whykilled};
+use whykilled_tests::{program, repository, whykilled};
 
-static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
+/// The files for this machine.
+pub static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
     let temporary = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let _building = building();
-    let release = format!("PLUGIN='{}' \"$REPOSITORY/scripts/release\"", program("kubectl-whykilled").display());
-    bash(temporary, &format!("rm -rf 'a release' && {release} 'a release'"));
-    temporary.join("a release")
+    let (release, plugin) = (temporary.join("a release"), program("kubectl-whykilled"));
+    let command = format!("PLUGIN='{}' {}", plugin.display(), documented("docs/releasing.md", "scripts/release"));
+    bash(repository(), &format!("rm -rf '{0}' && {command} '{0}'", release.display()));
+    release
+});
+
+/// The files for each target of the release workflow. The programs for macOS and Windows are placeholders.
+pub static EVERY_PLATFORM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let release = RELEASE.with_file_name("every platform");
+    let script = format!(
+        r#"out='{out}' && rm -rf "$out" "$out.from" && cp -r '{own}' "$out"
+        export HOST_BIN='{host}'
+        (. tests/lab/build-arm64.sh && PLUGIN=$LAB_BIN/kubectl-whykilled scripts/release --target "$arm64" "$out")
+        for target in $(grep -oP 'target: \K[\w-]+' .github/workflows/release.yml); do
+            mkdir -p "$out.from/$target"
+            [[ $target == *windows* ]] && exe=.exe || exe=
+            for name in whykilled kubectl-whykilled; do echo "$target" >"$out.from/$target/$name$exe"; done
+            scripts/release --target "$target" --from "$out.from/$target" "$out"
+        done"#,
+        out = release.display(),
+        own = RELEASE.display(),
+        host = program("kubectl-whykilled").parent().unwrap().display(),
+    );
+    let _building = building();
+    bash(repository(), &script);
+    release
 });
 
 /// A prefix with the tarball unpacked in it, as the manual says.
 fn prefix() -> TempDir {
     let prefix = tempfile::tempdir().unwrap();
-    let tarball = format!("whykilled-{VERSION}-{}-linux.tar.gz", std::env::consts::ARCH);
-    bash(&RELEASE, &format!("tar -xzf {tarball} --strip-components 1 -C '{}'", prefix.path().display()));
+    let unpack = documented("docs/install.md", "tar -xzf").replace("sudo ", "");
+    bash(&RELEASE, &unpack.replace("/usr/local", &prefix.path().display().to_string()));
     prefix
 }
 
@@ -29,8 +53,25 @@ fn assert_is_the_static_build(bin: &Path) {
 }
 
 #[test]
-fn the_checksums_cover_both_files() {
-    assert_eq!(bash(&RELEASE, "sha256sum --check SHA256SUMS").matches(": OK\n").count(), 2);
+fn the_checksums_cover_every_file() {
+    for (release, count) in [(&RELEASE, 3), (&EVERY_PLATFORM, 9)] {
+        assert_eq!(bash(release, "sha256sum --check SHA256SUMS").matches(": OK\n").count(), count);
+        assert_eq!(std::fs::read_dir(&**release).unwrap().count(), count + 1);
+    }
+}
+
+#[test]
+fn what_cannot_be_released_is_refused_with_the_reason() {
+    for (arguments, reason) in [
+        ("--target riscv64gc-unknown-linux-gnu", "there is no release for riscv64gc"),
+        ("--target aarch64-apple-darwin", "name their folder with --from"),
+        ("--target x86_64-pc-windows-msvc --from .", "must hold whykilled.exe and kubectl-whykilled.exe"),
+        ("--from .", "--from is for macOS and Windows"),
+        ("--target", "usage: "),
+    ] {
+        let said = bash(repository(), &format!("scripts/release {arguments} 2>&1 || echo $?"));
+        assert!(said.contains(reason) && said.ends_with("\n2\n"), "{said}");
+    }
 }
 
 #[test]
@@ -40,6 +81,7 @@ fn the_tarballs_programs_work() {
     assert_is_the_static_build(&bin);
     assert_diagnoses_a_run(&bin);
     assert_diagnoses_a_pod(&bin);
+    bash(&bin, "\"$REPOSITORY/scripts/smoke-test\" .");
     assert_eq!(bash(prefix.path(), "find bin share ! -perm -o=r -o -type f -perm /go=w"), "");
     assert!(prefix.path().join("share/doc/whykilled/LICENSE").exists());
 }
@@ -100,8 +142,9 @@ fn kubectl_completes_the_plugin() {
 fn the_wheel_installs_with_only_pip() {
     let folder = tempfile::tempdir().unwrap();
     let install = format!(
-        "/usr/bin/python3 -m venv . && bin/pip install -q --no-index --find-links '{}' whykilled && bin/pip show whykilled",
-        RELEASE.display()
+        "/usr/bin/python3 -m venv . && PATH=$PWD/bin && cd '{}' && {} && pip show whykilled",
+        EVERY_PLATFORM.display(),
+        documented("docs/install.md", "pip install")
     );
     assert!(bash(folder.path(), &install).contains(&format!("Version: {VERSION}\nSummary: Run a command")));
     assert_is_the_static_build(&folder.path().join("bin"));
