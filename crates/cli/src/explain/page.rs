@@ -1,6 +1,6 @@
 //! `--html`: the reports as a page.
 
-use crate::files;
+use crate::output_file;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, render};
@@ -27,6 +27,6 @@ pub(super) fn write(path: &Path, reports: &[Report]) -> Result<(), String> {
     }
     let mut reports: Vec<&Report> = reports.iter().collect();
     reports.sort_by_key(|report| (*report.cause() == Cause::OK).then(|| report.findings().is_empty()));
-    files::write(path, render::html(reports).as_bytes())
+    output_file::write(path, render::html(reports).as_bytes())
         .map_err(|error| format!("cannot write the page {}: {error}", path.display()))
 }

@@ -1,17 +1,17 @@
 //! `whykilled run`: the wrapper.
 
 mod arguments;
-mod claim;
 mod container_log;
-mod news;
-mod voice;
+mod reporter;
+mod reserved_file;
+mod when_to_speak;
 
 pub use arguments::{Arguments, Flags, check_options, default_termination_log};
 
 use crate::console;
+use reporter::RunReporter;
 use std::ffi::OsString;
 use std::io::Write;
-use voice::Voice;
 use whykilled_runner::wrap;
 
 /// The exit status for a bad flag, or for a failure of whykilled itself.
@@ -22,12 +22,12 @@ pub fn main(words: &[OsString]) -> i32 {
 }
 
 pub fn supervise(arguments: Arguments) -> i32 {
-    wrap(&arguments.command, &arguments.options(), &mut Voice::new(&arguments))
+    wrap(&arguments.command, &arguments.options(), &mut RunReporter::new(&arguments))
         .unwrap_or_else(|error| refuse(&arguments, &error.to_string(), OUR_FAILURE))
 }
 
 /// Says why the command is not run, and returns `status`.
 pub fn refuse(arguments: &Arguments, message: &str, status: i32) -> i32 {
-    let _ = std::io::stderr().write_all(Voice::new(arguments).error(message).as_bytes());
+    let _ = std::io::stderr().write_all(RunReporter::new(arguments).error(message).as_bytes());
     status
 }

@@ -1,7 +1,7 @@
 //! `whykilled shim`: makes a stand-in that runs another program under whykilled.
 
+mod launch;
 mod options;
-mod running;
 mod trailer;
 
 pub use trailer::Shim;

@@ -1,11 +1,11 @@
 //! What the wrapper says and writes, and in which form.
 
 use super::arguments::{Arguments, Speak};
-use super::claim::Claim;
 use super::container_log::ContainerLog;
-use super::news;
+use super::reserved_file::ReservedFile;
+use super::when_to_speak;
 use crate::cli::LogFormat;
-use crate::{console, files, log};
+use crate::{console, log, output_file};
 use std::cell::LazyCell;
 use std::io;
 use std::os::fd::RawFd;
@@ -14,23 +14,23 @@ use whykilled_diagnosis::{Cause, Confidence, Report, evidence_of};
 use whykilled_runner::{Known, Occasion, Reporter};
 use whykilled_store::step_summary;
 
-pub(super) struct Voice<'a> {
+pub(super) struct RunReporter<'a> {
     arguments: &'a Arguments,
     style: LazyCell<Style>,
     /// Opened when it is first needed.
     container_log: Option<io::Result<Option<ContainerLog>>>,
     /// The descriptor of ours that `--container-log` names. Finding it can wait for a mount.
     log_descriptor: Option<RawFd>,
-    report_file: Option<Claim>,
-    html_file: Option<Claim>,
+    report_file: Option<ReservedFile>,
+    html_file: Option<ReservedFile>,
     /// Set in GitHub Actions, but not inside another wrapper: only that one sees whether the step fails.
-    step_summary: Option<Claim>,
+    step_summary: Option<ReservedFile>,
 }
 
-impl Voice<'_> {
-    pub fn new(arguments: &Arguments) -> Voice<'_> {
+impl RunReporter<'_> {
+    pub fn new(arguments: &Arguments) -> RunReporter<'_> {
         let style: LazyCell<Style> = LazyCell::new(|| console::style_of(&io::stderr()));
-        Voice {
+        RunReporter {
             arguments,
             style,
             container_log: None,
@@ -121,13 +121,13 @@ impl Voice<'_> {
 }
 
 /// Writes a file that the user asked for. Returns a warning if that fails.
-fn save(what: &str, file: Option<&Claim>, content: impl FnOnce() -> String) -> Option<String> {
+fn save(what: &str, file: Option<&ReservedFile>, content: impl FnOnce() -> String) -> Option<String> {
     let path = &file?.path;
-    let error = files::write(path, content().as_bytes()).err()?;
+    let error = output_file::write(path, content().as_bytes()).err()?;
     Some(format!("cannot write the {what} {}: {error}", path.display()))
 }
 
-impl Reporter for Voice<'_> {
+impl Reporter for RunReporter<'_> {
     fn starting(&mut self) {
         let flags = &self.arguments.flags;
         if flags.has_deadline_or_guard() {
@@ -138,11 +138,11 @@ impl Reporter for Voice<'_> {
                 self.with_container_log(|_| Ok(()));
             }
         }
-        self.log_descriptor = flags.container_log.as_deref().and_then(files::descriptor_behind);
-        self.report_file = flags.report.as_ref().and_then(|path| Claim::take(path, "WHYKILLED_REPORT"));
-        self.html_file = flags.html.as_ref().and_then(|path| Claim::take(path, "WHYKILLED_HTML"));
+        self.log_descriptor = flags.container_log.as_deref().and_then(output_file::descriptor_behind);
+        self.report_file = flags.report.as_ref().and_then(|path| ReservedFile::reserve(path, "WHYKILLED_REPORT"));
+        self.html_file = flags.html.as_ref().and_then(|path| ReservedFile::reserve(path, "WHYKILLED_HTML"));
         let summary = step_summary::path().filter(|_| !self.is_quiet());
-        self.step_summary = summary.and_then(|path| Claim::take(&path, step_summary::VARIABLE));
+        self.step_summary = summary.and_then(|path| ReservedFile::reserve(&path, step_summary::VARIABLE));
     }
 
     fn descriptors(&self) -> Vec<RawFd> {
@@ -176,8 +176,8 @@ impl Reporter for Voice<'_> {
 
     fn finished(&mut self, report: &Report, known: Known) -> String {
         let speak = self.arguments.speak();
-        let has_failed = news::is_worth_telling(report, speak, known.pressed_ctrl_c);
-        let has_lost = news::lost_a_descendant(report);
+        let has_failed = when_to_speak::is_worth_telling(report, speak, known.pressed_ctrl_c);
+        let has_lost = when_to_speak::lost_a_descendant(report);
         // A program that reads JSON looks for the outcome in the last line.
         let is_due = has_failed || (has_lost && (!known.losses || self.is_json())) || speak == Speak::Always;
         let mut words = if is_due { self.speak(report, "") } else { String::new() };

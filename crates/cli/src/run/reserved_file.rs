@@ -9,17 +9,17 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 
-/// A file that this wrapper will write. The claim lasts until it is dropped.
-pub(super) struct Claim {
+/// A file that this wrapper will write. The reservation lasts until it is dropped.
+pub(super) struct ReservedFile {
     pub path: PathBuf,
     /// The inherited descriptor that the path names, if it does.
     pub descriptor: Option<RawFd>,
     _sockets: Vec<UnixDatagram>,
 }
 
-impl Claim {
-    /// `None` if a wrapper around this one has claimed the file. `variable` is the option's environment variable.
-    pub fn take(path: &Path, variable: &str) -> Option<Claim> {
+impl ReservedFile {
+    /// `None` if a wrapper around this one has reserved the file. `variable` is the option's environment variable.
+    pub fn reserve(path: &Path, variable: &str) -> Option<ReservedFile> {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let real_directory = absolute.parent().and_then(|directory| directory.canonicalize().ok());
         let mut names = vec![
@@ -37,8 +37,8 @@ impl Claim {
             return None;
         }
         let sockets = names.iter().filter_map(|name| UnixDatagram::bind_addr(&address(std::process::id(), name)?).ok());
-        Some(Claim {
-            descriptor: crate::files::descriptor_behind(&absolute),
+        Some(ReservedFile {
+            descriptor: crate::output_file::descriptor_behind(&absolute),
             path: absolute,
             _sockets: sockets.collect(),
         })
