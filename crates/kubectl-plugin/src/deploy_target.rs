@@ -5,7 +5,7 @@ use std::path::Path;
 use whykilled_k8s::Connection;
 
 /// Fills in what our own flags leave open.
-pub(crate) fn as_the_command_does(connection: &mut Connection, command: &[OsString]) {
+pub(crate) fn fill_in(connection: &mut Connection, command: &[OsString]) {
     let program = command.first().and_then(|program| Path::new(program).file_stem()?.to_str());
     let is_helm = program.is_some_and(|program| program.starts_with("helm"));
     if !is_helm && !matches!(program, Some("kubectl" | "oc")) {
@@ -46,11 +46,11 @@ mod tests {
             ("make -n deploy", None, None),
         ] {
             let mut connection = Connection::default();
-            as_the_command_does(&mut connection, &command.split(' ').map(OsString::from).collect::<Vec<_>>());
+            fill_in(&mut connection, &command.split(' ').map(OsString::from).collect::<Vec<_>>());
             assert_eq!((connection.namespace.as_deref(), connection.context.as_deref()), (namespace, context));
         }
         let mut connection = Connection { namespace: Some("ours".to_owned()), ..Connection::default() };
-        as_the_command_does(&mut connection, &["helm", "-n", "shop"].map(OsString::from));
+        fill_in(&mut connection, &["helm", "-n", "shop"].map(OsString::from));
         assert_eq!(connection.namespace.as_deref(), Some("ours"));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::output::{say, tell_failure, texts};
 use crate::signals::{self, Signals};
-use crate::{aim, next_command};
+use crate::{deploy_target, next_command};
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -41,7 +41,7 @@ impl Follow {
     pub(crate) async fn run(self, mut connection: Connection) -> u8 {
         let Some((program, arguments)) = self.command.split_first() else { return OWN_FAILURE };
         let name = Text::line(file_name(&program.to_string_lossy()));
-        aim::as_the_command_does(&mut connection, &self.command);
+        deploy_target::fill_in(&mut connection, &self.command);
         let begun = async {
             let cluster = connect(&connection).await?;
             whykilled_k8s::Follow::begin(&cluster, self.all_namespaces, show).await

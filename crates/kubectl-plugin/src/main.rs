@@ -1,9 +1,11 @@
 //! `kubectl whykilled`: says why a pod died, and what holds up a rollout.
 
-mod aim;
 mod args;
 mod cluster_flags;
+mod deploy_target;
 mod follow;
+mod gap_warnings;
+mod kind_and_names;
 mod manifests;
 mod next_command;
 mod output;

@@ -1,8 +1,9 @@
 //! `kubectl whykilled pod`.
 
-use crate::Failure;
+use crate::gap_warnings::{self, missing_right};
 use crate::output::{json_lines, print, texts};
-use crate::pods::parts::{self, counted, missing_right};
+use crate::pods::row_format::{self, counted};
+use crate::{Failure, kind_and_names};
 use jiff::Timestamp;
 use whykilled_diagnosis::render::{self, github};
 use whykilled_diagnosis::{Gap, Report, amend};
@@ -24,13 +25,7 @@ pub(crate) struct Pod {
 impl Pod {
     /// A name that cannot be used is an error, after the others have been answered.
     pub(crate) async fn run(self, cluster: &Cluster) -> Result<u8, Failure> {
-        // kubectl also takes `deployment web db` for `deployment/web deployment/db`.
-        let names = match &self.names[..] {
-            [kind, names @ ..] if Target::is_kind(kind) && !names.is_empty() => {
-                names.iter().map(|name| format!("{kind}/{name}")).collect()
-            }
-            names => names.to_vec(),
-        };
+        let names = kind_and_names::expand(&self.names, Target::is_kind);
         let (mut gaps, mut errors, mut separator) = (Vec::new(), Vec::new(), "");
         for name in &names {
             let answer = match Target::of(name) {
@@ -52,7 +47,7 @@ impl Pod {
             }
             separator = if self.json { "" } else { "\n" };
         }
-        parts::warn(gaps.iter());
+        gap_warnings::warn(gaps.iter());
         if errors.is_empty() { Ok(0) } else { Err(errors.join("\n").into()) }
     }
 }
@@ -64,7 +59,7 @@ fn gaps_to_tell(found: &WorkloadSurvey) -> impl Iterator<Item = &Gap> {
 }
 
 fn json_of(found: &WorkloadSurvey) -> String {
-    json_lines(found.own.iter()) + &found.pods.rows.iter().map(parts::json_line).collect::<String>()
+    json_lines(found.own.iter()) + &found.pods.rows.iter().map(row_format::json_line).collect::<String>()
 }
 
 fn text_of(found: &WorkloadSurvey) -> String {
@@ -88,8 +83,8 @@ fn reach(row: &Row, now: Timestamp) -> String {
     };
     let is_shared = row.pods == 1 || row.known == row.pods;
     let remarks = [
-        parts::attempt(row).map(str::to_owned),
-        parts::when(row, now),
+        row_format::attempt(row).map(str::to_owned),
+        row_format::when(row, now),
         (row.state == State::RunningAgain).then(|| "running again".to_owned()),
         (row.state == State::SucceededSince).then(|| "a later attempt succeeded".to_owned()),
     ];

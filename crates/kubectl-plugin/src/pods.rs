@@ -1,10 +1,10 @@
 //! `kubectl whykilled pods`.
 
-pub(crate) mod parts;
+pub(crate) mod row_format;
 mod table;
 
-use crate::output::print;
-use crate::{Failure, next_command};
+use crate::output::{print, say};
+use crate::{Failure, gap_warnings, next_command};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 use whykilled_diagnosis::units::parse_duration;
@@ -36,12 +36,12 @@ impl Pods {
         let scope = Scope { all_namespaces: self.all_namespaces, selector, since: self.since };
         let survey = survey::pods(cluster, &scope).await?;
         if self.json {
-            print(&survey.rows.iter().map(parts::json_line).collect::<String>())?;
-            parts::tell(table::notes(&survey, &flags));
+            print(&survey.rows.iter().map(row_format::json_line).collect::<String>())?;
+            table::notes(&survey, &flags).iter().for_each(|note| say(note));
         } else {
             print(&table::text(&survey, &scope, &flags, terminal_width()))?;
         }
-        parts::warn(survey.gaps.iter().chain(survey.rows.iter().flat_map(|row| row.report.gaps())));
+        gap_warnings::warn(survey.gaps.iter().chain(survey.rows.iter().flat_map(|row| row.report.gaps())));
         Ok(0)
     }
 }

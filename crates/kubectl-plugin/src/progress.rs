@@ -5,7 +5,7 @@ use whykilled_diagnosis::render::{self, Style};
 use whykilled_diagnosis::text::cut;
 use whykilled_k8s::Progress;
 
-pub(crate) struct Display {
+pub(crate) struct ProgressDisplay {
     is_live: bool,
     /// Each target with its latest state.
     states: Vec<(String, String)>,
@@ -13,12 +13,12 @@ pub(crate) struct Display {
     drawn: usize,
 }
 
-impl Display {
-    pub(crate) fn on_stderr() -> Display {
+impl ProgressDisplay {
+    pub(crate) fn on_stderr() -> ProgressDisplay {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         // Some CI systems supply a terminal, and then keep every redraw in their log.
         let is_live = io::stderr().is_terminal() && !is_dumb && std::env::var_os("CI").is_none();
-        Display { is_live, states: Vec::new(), drawn: 0 }
+        ProgressDisplay { is_live, states: Vec::new(), drawn: 0 }
     }
 
     /// Progress that cannot be shown does not stop the wait, so errors are dropped.

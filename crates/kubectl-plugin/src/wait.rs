@@ -1,9 +1,9 @@
 //! `kubectl whykilled wait`.
 
 use crate::output::{json_lines, print, tell_failure};
-use crate::progress::Display;
+use crate::progress::ProgressDisplay;
 use crate::signals::{self, Signals};
-use crate::{Failure, manifests};
+use crate::{Failure, kind_and_names, manifests};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -52,12 +52,12 @@ pub(crate) struct Wait {
 impl Wait {
     pub(crate) async fn run(self, connection: &Connection) -> Result<u8, Failure> {
         let applied = self.applied()?;
-        let words = with_kinds(self.targets.iter().flat_map(|words| words.split_whitespace()).collect());
+        let words = targets(&self.targets);
         let mut wait = connect(connection).await?.wait(words).also(applied, self.selector, self.all_namespaces);
         if let Some(restarts) = self.max_restarts {
             wait = wait.max_restarts(restarts);
         }
-        let display = Arc::new(Mutex::new(Display::on_stderr()));
+        let display = Arc::new(Mutex::new(ProgressDisplay::on_stderr()));
         let shared = Arc::clone(&display);
         let wait = wait
             .timeout(self.timeout)
@@ -92,12 +92,12 @@ impl Wait {
     }
 }
 
-/// kubectl also takes `deployment web db` for `deployment/web deployment/db`, and `deploy,sts` for two kinds.
-fn with_kinds(words: Vec<&str>) -> Vec<String> {
-    match words[..] {
-        _ if words.iter().any(|word| word.contains('/')) => words.into_iter().map(str::to_owned).collect(),
-        [] => Vec::new(),
-        [kinds] => kinds.split(',').map(str::to_owned).collect(),
-        [kind, ref names @ ..] => names.iter().map(|name| format!("{kind}/{name}")).collect(),
+/// Any word may be a kind here, and as for kubectl, `deploy,sts` is two kinds.
+fn targets(arguments: &[String]) -> Vec<String> {
+    let words: Vec<String> = arguments.iter().flat_map(|words| words.split_whitespace()).map(str::to_owned).collect();
+    let has_slash = words.iter().any(|word| word.contains('/'));
+    match &words[..] {
+        [kinds] if !has_slash => kinds.split(',').map(str::to_owned).collect(),
+        words => kind_and_names::expand(words, |_| !has_slash),
     }
 }

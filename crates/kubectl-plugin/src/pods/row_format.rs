@@ -1,10 +1,7 @@
-//! What `pods` and `pod KIND/NAME` print alike.
+//! A survey's row as JSON and in phrases, for both `pods` and `pod KIND/NAME`.
 
 use jiff::Timestamp;
 use serde_json::json;
-use std::collections::HashSet;
-use std::io::{self, Write};
-use whykilled_diagnosis::Gap;
 use whykilled_diagnosis::render::{self, github};
 use whykilled_k8s::survey::{Attempt, Row, When};
 
@@ -52,23 +49,4 @@ pub(crate) fn attempt(row: &Row) -> Option<&'static str> {
 /// As in `1 pod` and `3 pods`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The right that a gap asks for, as in `list on events`.
-pub(crate) fn missing_right(gap: &Gap) -> Option<&str> {
-    let (_, rest) = gap.summary().split_once("The Role needs ")?;
-    rest.split('.').next()
-}
-
-/// Says each missing right once, and the first gap of each other source.
-pub(crate) fn warn<'a>(gaps: impl Iterator<Item = &'a Gap>) {
-    let mut told = HashSet::new();
-    let new = gaps.filter(|gap| told.insert(missing_right(gap).unwrap_or(gap.source())));
-    tell(new.map(|gap| format!("warning: {}", gap.summary())));
-}
-
-pub(crate) fn tell(lines: impl IntoIterator<Item = String>) {
-    for line in lines {
-        let _ = writeln!(io::stderr(), "{}", github::without_commands(&line));
-    }
 }

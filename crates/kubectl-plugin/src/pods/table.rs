@@ -1,6 +1,6 @@
 //! A survey for people: a line of figures for each row, and under it the reason, the fix and the next command.
 
-use super::parts::{self, age, counted};
+use super::row_format::{self, age, counted};
 use crate::next_command::kubectl;
 use std::fmt::Write;
 use whykilled_diagnosis::render::github;
@@ -78,7 +78,7 @@ fn figures(row: &Row, survey: &Survey) -> [String; 4] {
         row.report.cause().to_string(),
         row.workload_pods.map_or_else(|| row.pods.to_string(), |all| format!("{} of {all}", row.pods)),
         row.restarts.to_string(),
-        parts::when(row, survey.now).unwrap_or_else(|| "-".to_owned()),
+        row_format::when(row, survey.now).unwrap_or_else(|| "-".to_owned()),
     ]
 }
 
@@ -94,7 +94,7 @@ fn reason(row: &Row) -> String {
     };
     let remarks = [
         (report.confidence() == Confidence::Likely).then(|| "likely".to_owned()),
-        parts::attempt(row).map(str::to_owned),
+        row_format::attempt(row).map(str::to_owned),
         (1..row.pods).contains(&row.known).then(|| format!("read from {} of the {} pods", row.known, row.pods)),
     ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
