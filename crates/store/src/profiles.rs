@@ -1,9 +1,8 @@
 //! Heap profiles in a state dir. They have a folder of their own, which readers of reports pass over.
 
-use crate::replace;
+use crate::{platform, replace};
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 const ENDING: &str = ".heap.pb.gz";
@@ -14,7 +13,7 @@ const KEPT_BYTES: u64 = 8 << 20;
 /// Writes or replaces the profile of this name, removes the oldest ones, and returns its whole path.
 pub fn write_profile(state_dir: &Path, name: &str, profile: &[u8]) -> io::Result<PathBuf> {
     let folder = std::path::absolute(state_dir)?.join("profiles");
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    platform::create_private_dir(&folder)?;
     let path = folder.join(format!("{name}{ENDING}"));
     replace(&path, 0o600, |file| file.write_all(profile))?;
 

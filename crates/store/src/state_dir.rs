@@ -3,10 +3,10 @@
 //! Each file is a JSON report, written under a temporary name and renamed, so none is ever torn.
 //! A run keeps its checkpoint locked; one that can be locked belongs to a run that was cut off.
 
+use crate::platform;
 use crate::replace::replace_through;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -36,7 +36,7 @@ impl StateDir {
     /// Makes the directory if need be, private to this user.
     pub fn open(directory: &Path) -> io::Result<StateDir> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        platform::create_private_dir(directory)?;
         let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
         let run = format!("{micros:017}-{}-{}", std::process::id(), RUNS.fetch_add(1, Ordering::Relaxed));
         Ok(StateDir { directory: directory.to_owned(), run, checkpoint: None, last_loss: None })
@@ -221,5 +221,5 @@ fn lock_abandoned(path: &Path) -> Option<File> {
     let file = File::open(path).ok()?;
     file.try_lock_shared().ok()?;
     // A live writer unlocks each checkpoint after it has renamed the next one over it.
-    (file.metadata().ok()?.ino() == fs::metadata(path).ok()?.ino()).then_some(file)
+    platform::is_same_file(&file.metadata().ok()?, &fs::metadata(path).ok()?).then_some(file)
 }

@@ -1,8 +1,8 @@
 //! The file in which a step of GitHub Actions leaves its summary.
 
+use crate::platform::{NULL_DEVICE, without_waiting};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::Report;
 use whykilled_diagnosis::render::github;
@@ -15,16 +15,16 @@ const MOST_BYTES: u64 = 1 << 20;
 /// `None` outside GitHub Actions. A step that has no such file, as in a container that it started, gets `/dev/null`.
 pub fn path() -> Option<PathBuf> {
     std::env::var_os("GITHUB_ACTIONS").filter(|value| value == "true")?;
-    Some(std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).unwrap_or("/dev/null".into()).into())
+    Some(std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).unwrap_or(NULL_DEVICE.into()).into())
 }
 
 /// Adds a report to the summary. The error is a sentence for the user.
 pub fn append(path: &Path, report: &Report) -> Result<(), String> {
     let markdown = github::step_summary(report);
     let append = || {
-        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
-        let mut file = File::options().append(true).create(true).custom_flags(flags).open(path)?;
-        if file.metadata()?.len() + markdown.len() as u64 > MOST_BYTES {
+        let mut file = without_waiting(File::options().append(true).create(true)).open(path)?;
+        // A device on Windows has no metadata.
+        if file.metadata().map_or(0, |file| file.len()) + markdown.len() as u64 > MOST_BYTES {
             return Err(io::Error::other("it would pass GitHub's limit of 1 MiB"));
         }
         file.write_all(markdown.as_bytes())

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{AuthInfo, Cluster, Context, Kubeconfig, KubeconfigError};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -80,7 +81,7 @@ impl Connection {
         let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
         let mut paths: Vec<PathBuf> = match listed {
             Some(paths) => std::env::split_paths(&paths).collect(),
-            None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+            None => default_kubeconfig().into_iter().collect(),
         };
         paths.retain(|path| path.exists());
         let paths = self.kubeconfig.clone().map_or(paths, |path| vec![path]);
@@ -117,6 +118,18 @@ impl Connection {
         let (user, user_entry) = found.unzip();
         Ok(Settings { cluster, user: user.unwrap_or_default(), user_entry, namespace: context.namespace })
     }
+}
+
+fn default_kubeconfig() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let mut homes = Vec::new();
+    // On Windows, kubectl tries these before USERPROFILE. Git Bash sets the first, and a company's network the second.
+    if cfg!(windows) {
+        let on_drive = variable("HOMEDRIVE").zip(variable("HOMEPATH")).map(|(drive, path)| [drive, path]);
+        homes.extend(variable("HOME").into_iter().chain(on_drive.map(OsString::from_iter)).map(PathBuf::from));
+    }
+    homes.extend(std::env::home_dir());
+    homes.iter().map(|home| home.join(".kube").join("config")).find(|path| path.exists())
 }
 
 pub(super) fn read_kubeconfig(path: &Path) -> Result<Kubeconfig, String> {

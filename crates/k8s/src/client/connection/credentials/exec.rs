@@ -66,7 +66,11 @@ impl Plugin {
 
     fn start(&self) -> io::Result<Child> {
         let variables = self.config.env.iter().flatten();
-        Command::new(&self.command)
+        let program = &self.command;
+        // kubectl tries each ending in PATHEXT, and so finds `az.cmd`. std tries only `.exe`.
+        #[cfg(windows)]
+        let program = which::which(program).unwrap_or_else(|_| program.into());
+        Command::new(program)
             .args(self.config.args.iter().flatten())
             .envs(variables.filter_map(|entry| Some((entry.get("name")?, entry.get("value").map_or("", |text| text)))))
             .env("KUBERNETES_EXEC_INFO", self.info.to_string())
