@@ -12,7 +12,7 @@ pub fn style_of(stream: &impl anstream::stream::RawStream) -> Style {
 
 /// Writes an answer to stdout.
 pub fn print(text: &str) -> Result<(), String> {
-    let mut stdout = std::io::stdout().lock();
+    let mut stdout = crate::platform::stdout();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}")),
         _ => Ok(()),

@@ -18,7 +18,7 @@ struct Arguments {
 
 /// `words` begin with `generate`.
 pub fn main(words: &[OsString]) -> i32 {
-    match cli::parse(words) {
+    match cli::parse(Arguments::command(), words) {
         Ok(Arguments { directory }) => write(&directory).map_or_else(
             |error| console::fail(&format!("cannot write to {}: {error}", directory.display()), UNUSABLE),
             |()| 0,

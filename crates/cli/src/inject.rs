@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use whykilled_inject::{Mode, Options, inject};
+use whykilled_store::expand_wildcards;
 
 const ABOUT_OUTPUT: &str = "The manifests go to stdout with nothing else changed, and advice goes to stderr. After an \
     error stdout is empty.\n\nExample:\n  whykilled inject --image registry.example.com/whykilled:0.1.0 app.yaml | \
@@ -57,8 +58,9 @@ pub fn main(arguments: &Arguments) -> Result<(), String> {
         return Err("name the manifests, or pipe them in".to_owned());
     }
     let (mut inputs, mut warnings) = (Vec::new(), Vec::new());
+    let paths = expand_wildcards(&arguments.paths)?;
     let stdin = [PathBuf::from("-")];
-    for path in if arguments.paths.is_empty() { &stdin[..] } else { &arguments.paths } {
+    for path in if paths.is_empty() { &stdin[..] } else { &paths } {
         let files =
             if path.is_dir() && *path != stdin[0] { files_in(path, &mut warnings)? } else { vec![path.clone()] };
         for file in files {

@@ -1,24 +1,17 @@
 //! `WHYKILLED_LOG`: shows on stderr what whykilled reads and decides.
 
 use crate::console;
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use std::ffi::{OsStr, OsString};
 use tracing::Level;
 
 const LEVELS: [Level; 5] = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
 
 /// Without the variable there is no subscriber, and an event costs one comparison.
-pub fn start() {
-    let Some(value) = std::env::var_os("WHYKILLED_LOG").filter(|value| !value.is_empty()) else { return };
-    // The wrapper has not blocked SIGPIPE yet, and a stderr with no reader must not end it.
-    let broken_pipe = SigSet::from(Signal::SIGPIPE);
-    let mask = broken_pipe.thread_swap_mask(SigmaskHow::SIG_BLOCK);
-    subscribe(&value);
-    let _ = SignalFd::with_flags(&broken_pipe, SfdFlags::SFD_NONBLOCK).and_then(|pending| pending.read_signal());
-    let _ = mask.and_then(|mask| mask.thread_set_mask());
+pub fn wanted() -> Option<OsString> {
+    std::env::var_os("WHYKILLED_LOG").filter(|value| !value.is_empty())
 }
 
-fn subscribe(value: &std::ffi::OsStr) {
+pub fn start(value: &OsStr) {
     let Some(level) = LEVELS.into_iter().find(|level| value.eq_ignore_ascii_case(level.as_str())) else {
         let value = value.display();
         return console::warn(&format!(
@@ -30,8 +23,4 @@ fn subscribe(value: &std::ffi::OsStr) {
         tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false);
     let _ = tracing::subscriber::set_global_default(subscriber.finish());
     tracing::debug!(target: "whykilled", version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
-}
-
-pub fn is_on() -> bool {
-    tracing::dispatcher::has_been_set()
 }

@@ -3,6 +3,7 @@
 use crate::{console, explain};
 use std::path::PathBuf;
 use whykilled_diagnosis::sizing::{self, Sizing};
+use whykilled_store::expand_wildcards;
 
 /// Give memory and CPU requests and limits from reports
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<(), String> {
-    let sizings = sizing::for_each_container(explain::own_reports(&arguments.reports)?);
+    let sizings = sizing::for_each_container(explain::own_reports(&expand_wildcards(&arguments.reports)?)?);
     if sizings.is_empty() {
         return Err("no report has a memory figure: the command never started, or ended before it was measured".into());
     }

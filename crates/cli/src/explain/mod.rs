@@ -9,6 +9,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, evidence_of, render};
 use whykilled_explain::{self as explain, Explanation, Found, Owners, Refusal};
+use whykilled_store::expand_wildcards;
 
 const ACCEPTED: &str = "\
 It reads, from files or from - for stdin:
@@ -36,10 +37,11 @@ pub struct Arguments {
 
 /// An input that cannot be used is an error, after the others have been explained.
 pub fn main(arguments: &Arguments) -> Result<(), String> {
-    arguments.html.iter().try_for_each(|path| page::check(path, &arguments.paths))?;
+    let paths = expand_wildcards(&arguments.paths)?;
+    arguments.html.iter().try_for_each(|path| page::check(path, &paths))?;
     let mut found = Found::default();
     let refusals: Vec<(String, Refusal)> =
-        arguments.paths.iter().filter_map(|path| Some((name_of(path), read(path, &mut found).err()?))).collect();
+        paths.iter().filter_map(|path| Some((name_of(path), read(path, &mut found).err()?))).collect();
 
     // Every report is at hand here, for any form of output.
     let Explanation { reports, warnings, owners } = found.explain();
@@ -83,7 +85,8 @@ fn read(path: &Path, found: &mut Found) -> Result<(), Refusal> {
     let name = name_of(path);
     if path == Path::new("-") {
         if io::stdin().is_terminal() {
-            console::warn("paste it, then press Ctrl-D");
+            let keys = if cfg!(windows) { "Ctrl-Z and Enter on a new line" } else { "Ctrl-D" };
+            console::warn(&format!("paste it, then press {keys}"));
         }
         explain::read(io::stdin().lock(), &name, "the logged run", found)
     } else if path.is_dir() {

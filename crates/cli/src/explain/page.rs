@@ -1,7 +1,6 @@
 //! `--html`: the reports as a page.
 
-use crate::output_file;
-use std::os::unix::fs::MetadataExt;
+use crate::platform::output_file;
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, render};
 
@@ -9,11 +8,12 @@ use whykilled_diagnosis::{Cause, Report, render};
 pub(super) fn check(path: &Path, inputs: &[PathBuf]) -> Result<(), String> {
     const KINDS_OF_INPUT: [&str; 6] = ["json", "jsonl", "log", "txt", "yaml", "yml"];
     let identity = |path: &Path| {
-        path.metadata().ok().filter(|file| file.is_file() && file.len() > 0).map(|file| (file.dev(), file.ino()))
+        let file = path.metadata().ok().filter(|file| file.is_file() && file.len() > 0)?;
+        Some(output_file::identity(path, &file))
     };
     let Some(existing) = identity(path) else { return Ok(()) };
     let is_named_like_input = path.extension().is_some_and(|found| KINDS_OF_INPUT.iter().any(|kind| found == *kind));
-    if is_named_like_input || inputs.iter().any(|input| identity(input) == Some(existing)) {
+    if is_named_like_input || inputs.iter().any(|input| identity(input).as_ref() == Some(&existing)) {
         let path = path.display();
         return Err(format!("--html would write over {path}, which looks like an input: try --html report.html"));
     }

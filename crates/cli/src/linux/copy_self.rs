@@ -1,16 +1,10 @@
 //! `whykilled copy-self`: puts this binary on a volume, from an image that has no `cp`.
 
+use crate::cli::copy_self::Arguments;
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-/// Copy this program to PATH, for an init container that has no shell
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// The new file, or a directory to put `whykilled` in
-    path: PathBuf,
-}
+use std::path::Path;
 
 pub fn main(arguments: &Arguments) -> Result<(), String> {
     let path = if arguments.path.is_dir() { arguments.path.join("whykilled") } else { arguments.path.clone() };

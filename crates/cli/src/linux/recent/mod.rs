@@ -4,30 +4,19 @@ mod coverage;
 mod journal;
 mod journalctl;
 
+use crate::cli::recent::Arguments;
 use crate::console;
 use coverage::Coverage;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use whykilled_diagnosis::render;
 use whykilled_diagnosis::text::Text;
-use whykilled_diagnosis::units::{duration, parse_duration};
+use whykilled_diagnosis::units::duration;
 use whykilled_explain::recent::{self, Entry, Kills, Writer, date};
 use whykilled_observe::kernel::LIVE;
 use whykilled_observe::read::Ring;
 
 /// The lines of one death spread over a while, so the journal is read from this much earlier.
 const LEAD_US: i64 = 120_000_000;
-
-/// Say what was just killed on this machine
-#[derive(clap::Args)]
-#[command(after_help = "It reads the kernel's log and the journal, and says what it could not read.")]
-pub struct Arguments {
-    /// How far back to look, such as 10m or 2d
-    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
-    since: Duration,
-    /// Print one JSON report a line, and notes on stderr
-    #[arg(long)]
-    json: bool,
-}
 
 fn now_us() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64

@@ -1,14 +1,10 @@
-//! `whykilled watch`: the sidecar's options, and how it speaks.
+//! The arguments of `whykilled watch`.
 
-use crate::cli::LogFormat;
-use crate::console;
+use super::LogFormat;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
-use whykilled_diagnosis::render::{self, Style};
 use whykilled_diagnosis::units::MOST_TASKS;
-use whykilled_sidecar::{Endpoint, Message, Options, Target, watch};
 
 const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other containers of its pod, which needs \
     `shareProcessNamespace: true` and their uid and gid. Reports go to stdout, and all else to stderr.";
@@ -19,30 +15,30 @@ const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other 
 pub struct Arguments {
     /// Watch this process and its descendants
     #[arg(long, env = "WHYKILLED_PID", value_name = "N", value_parser = clap::value_parser!(u32).range(1..MOST_TASKS as i64))]
-    pid: Option<u32>,
+    pub pid: Option<u32>,
     /// Watch each process whose name contains NAME, now or later, and its descendants
     #[arg(long = "match", env = "WHYKILLED_MATCH", value_name = "NAME", conflicts_with = "pid")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Serve /metrics, /healthz and /reports on ADDR, such as 127.0.0.1:9464, or :9464 for every interface
     #[arg(long, env = "WHYKILLED_LISTEN", value_name = "ADDR", value_parser = parse_address)]
-    listen: Option<SocketAddr>,
+    pub listen: Option<SocketAddr>,
     /// Keep reports in DIR, one of each healthy container too, for `whykilled size`
     #[arg(long, env = "WHYKILLED_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    pub state_dir: Option<PathBuf>,
     /// Stop the largest child process just short of the memory limit, so that its container lives
     #[arg(long, env = "WHYKILLED_GUARD", value_parser = BoolishValueParser::new())]
-    guard: bool,
+    pub guard: bool,
     /// Read a Go program's heap figures from its Prometheus page, such as http://127.0.0.1:8080/metrics
     // These two are checked later, since clap would quote a password in a URL that it refuses.
     #[arg(long, env = "WHYKILLED_GO_METRICS", value_name = "URL")]
-    go_metrics: Option<String>,
+    pub go_metrics: Option<String>,
     /// Save a Go program's heap profile from URL, such as http://127.0.0.1:6060, to the state dir before the limit
     #[arg(long, env = "WHYKILLED_GO_PPROF", value_name = "URL")]
-    go_pprof: Option<String>,
+    pub go_pprof: Option<String>,
     /// How to speak [default: text]
     #[arg(long, env = "WHYKILLED_LOG_FORMAT", value_name = "FORMAT")]
-    log_format: Option<LogFormat>,
+    pub log_format: Option<LogFormat>,
 }
 
 /// Names are not resolved: an image with nothing but this program has no resolver.
@@ -53,36 +49,6 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
         _ => text.parse().ok(),
     };
     address.ok_or_else(|| "write an IP address and a port, such as 127.0.0.1:9464, or :9464 for every interface".into())
-}
-
-pub fn main(arguments: Arguments) -> Result<(), String> {
-    let target = arguments.pid.map(Target::Pid).or(arguments.name.map(Target::Name)).unwrap_or(Target::Containers);
-    let go_metrics = arguments.go_metrics.as_deref().map(Endpoint::of_metrics).transpose();
-    let go_pprof = arguments.go_pprof.as_deref().map(Endpoint::of_heap_profile).transpose();
-    let options = Options {
-        target,
-        listen: arguments.listen,
-        state_dir: arguments.state_dir,
-        guard: arguments.guard,
-        go_metrics: go_metrics.map_err(|why| format!("--go-metrics: {why}"))?,
-        go_pprof: go_pprof.map_err(|why| format!("--go-pprof: {why}"))?,
-    };
-    let (format, style) = (arguments.log_format.unwrap_or_default(), console::style_of(&std::io::stdout()));
-    watch(&options, move |message| speak(message, format, style))
-}
-
-/// A log that cannot be written does not end the watch: the metrics and the guard still work.
-fn speak(message: Message, format: LogFormat, style: Style) {
-    let aside =
-        |level, text: String| drop(std::io::stderr().write_all(console::own_line(format, level, &text).as_bytes()));
-    match message {
-        Message::Report(report) if format == LogFormat::Json => {
-            drop(console::print(&(render::log_line(&report) + "\n")))
-        }
-        Message::Report(report) => drop(console::print(&(render::text(&report, style) + "\n"))),
-        Message::Note(text) => aside("info", text),
-        Message::Trouble(text) => aside("warning", text),
-    }
 }
 
 #[cfg(test)]

@@ -1,31 +1,17 @@
 //! `whykilled shim`: makes a stand-in that runs another program under whykilled.
 
 mod launch;
-mod options;
 mod trailer;
 
 pub use trailer::Shim;
 
-use crate::{console, copy_self, run};
+use super::{copy_self, run};
+use crate::cli::shim::{Arguments, RunOptions};
+use crate::console;
 use nix::unistd::{AccessFlags, access};
-use options::RunOptions;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-
-/// Make a stand-in that runs a program, such as pip or a Terraform provider, under whykilled
-#[derive(clap::Args)]
-#[command(args_override_self = true)]
-pub struct Arguments {
-    /// The real program: a path, or a name that the shim looks for on PATH each time
-    #[arg(required = true, value_name = "PROGRAM")]
-    programs: Vec<PathBuf>,
-    /// The stand-in to write. A folder, or a path that ends in /, gets one for each PROGRAM
-    #[arg(long, value_name = "PATH")]
-    out: PathBuf,
-    #[command(flatten)]
-    options: RunOptions,
-}
 
 pub fn main(arguments: &Arguments) -> Result<(), String> {
     let Arguments { programs, out, options: RunOptions(options) } = arguments;

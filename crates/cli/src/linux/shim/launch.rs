@@ -1,7 +1,9 @@
 //! What a shim does when it is started: find the real program, and run it as `whykilled run` would.
 
 use super::{Shim, is_name, real_program_on_path};
-use crate::{console, run};
+use crate::cli::run::{Arguments, OUR_FAILURE};
+use crate::console;
+use crate::platform::run;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -21,9 +23,9 @@ impl Shim {
         let options = self.options.iter().map(OsString::from).chain(state_dir);
         let command = ["--".into(), real.as_ref().unwrap_or(&self.program).into()];
         let all: Vec<OsString> = options.chain(command).chain(words.into_iter().skip(1)).collect();
-        let arguments = match run::Arguments::from_words(&all) {
+        let arguments = match Arguments::from_words(&all) {
             Ok(arguments) => arguments.under_shim(&self.options, is_plugin),
-            Err(error) => return console::usage(&error, run::OUR_FAILURE),
+            Err(error) => return console::usage(&error, OUR_FAILURE),
         };
         match real {
             None => run::refuse(&arguments, &format!("{name} is not on PATH, apart from its shim"), NOT_FOUND),

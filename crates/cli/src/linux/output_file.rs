@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, RawFd};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -28,6 +28,11 @@ fn descriptor_of(path: &Path) -> Option<RawFd> {
 /// The descriptor of ours that `path` names, as `/dev/stdout` and a shell's `>(...)` do.
 pub fn descriptor_behind(path: &Path) -> Option<RawFd> {
     descriptor_of(&follow_links(path))
+}
+
+/// What two names of one file have in common.
+pub fn identity(_: &Path, file: &fs::Metadata) -> impl Eq + use<> {
+    (file.dev(), file.ino())
 }
 
 /// Writes a report or a page. A regular file is replaced atomically; a device, a FIFO or a descriptor is written in place.

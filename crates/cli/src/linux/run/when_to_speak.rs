@@ -1,6 +1,6 @@
 //! Which outcomes are worth speaking of.
 
-use super::arguments::Speak;
+use crate::cli::run::Speak;
 use whykilled_diagnosis::evidence::Ending;
 use whykilled_diagnosis::{Cause, Confidence, Report, evidence_of};
 

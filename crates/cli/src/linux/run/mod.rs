@@ -6,16 +6,14 @@ mod reporter;
 mod reserved_file;
 mod when_to_speak;
 
-pub use arguments::{Arguments, Flags, check_options, default_termination_log};
+pub use arguments::{check_options, default_termination_log};
 
+use crate::cli::run::{Arguments, OUR_FAILURE};
 use crate::console;
 use reporter::RunReporter;
 use std::ffi::OsString;
 use std::io::Write;
 use whykilled_runner::wrap;
-
-/// The exit status for a bad flag, or for a failure of whykilled itself.
-pub const OUR_FAILURE: i32 = 125;
 
 pub fn main(words: &[OsString]) -> i32 {
     Arguments::from_words(words).map_or_else(|error| console::usage(&error, OUR_FAILURE), supervise)

@@ -1,5 +1,6 @@
 //! `whykilled doctor`: the limits here, and which evidence can be seen. It only reads.
 
+use crate::cli::doctor::Arguments;
 use crate::console;
 use serde::Serialize;
 use std::fmt::Write;
@@ -13,14 +14,6 @@ use whykilled_observe::kernel::{self, CgroupDir, CgroupPaths, LIVE, Place, Versi
 use whykilled_observe::read::Scope;
 use whykilled_observe::track::{Event, Settings};
 use whykilled_runner as runner;
-
-/// Show the limits here, which evidence is visible, and how to get the rest
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(Serialize)]
 struct Checkup {
@@ -147,7 +140,7 @@ fn checks(paths: &CgroupPaths, evidence: &Evidence) -> Vec<Check> {
             "termination_log",
             "a message in the pod's status",
             unless(
-                crate::run::default_termination_log().is_some(),
+                super::run::default_termination_log().is_some(),
                 "/dev/termination-log is not writable, as is usual outside a pod. --state-dir also outlives a kill",
             ),
         ),

@@ -38,7 +38,7 @@ impl ReservedFile {
         }
         let sockets = names.iter().filter_map(|name| UnixDatagram::bind_addr(&address(std::process::id(), name)?).ok());
         Some(ReservedFile {
-            descriptor: crate::output_file::descriptor_behind(&absolute),
+            descriptor: crate::platform::output_file::descriptor_behind(&absolute),
             path: absolute,
             _sockets: sockets.collect(),
         })

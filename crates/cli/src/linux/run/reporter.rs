@@ -1,11 +1,12 @@
 //! What the wrapper says and writes, and in which form.
 
-use super::arguments::{Arguments, Speak};
 use super::container_log::ContainerLog;
 use super::reserved_file::ReservedFile;
 use super::when_to_speak;
 use crate::cli::LogFormat;
-use crate::{console, log, output_file};
+use crate::cli::run::{Arguments, Speak};
+use crate::console;
+use crate::platform::output_file;
 use std::cell::LazyCell;
 use std::io;
 use std::os::fd::RawFd;
@@ -56,7 +57,7 @@ impl RunReporter<'_> {
     /// Does something with the container's log, if that is wanted. Returns a warning if a file that was named fails.
     fn with_container_log(&mut self, action: impl FnOnce(&mut ContainerLog) -> io::Result<()>) -> String {
         let named = self.arguments.flags.container_log.as_deref();
-        if named.is_none() && !self.arguments.is_under_shim() {
+        if named.is_none() && !self.arguments.is_under_shim {
             return String::new();
         }
         let failure = match self.container_log.get_or_insert_with(|| ContainerLog::open(named)) {
@@ -147,7 +148,8 @@ impl Reporter for RunReporter<'_> {
 
     fn descriptors(&self) -> Vec<RawFd> {
         let named = [&self.report_file, &self.html_file, &self.step_summary].into_iter().flatten();
-        let stderr = (!self.is_quiet() || log::is_on()).then_some(libc::STDERR_FILENO);
+        let is_logging = tracing::dispatcher::has_been_set();
+        let stderr = (!self.is_quiet() || is_logging).then_some(libc::STDERR_FILENO);
         named.filter_map(|file| file.descriptor).chain(self.log_descriptor).chain(stderr).collect()
     }
 
@@ -158,9 +160,9 @@ impl Reporter for RunReporter<'_> {
     fn notice(&mut self, report: &Report, occasion: Occasion) -> String {
         match occasion {
             // It stays in the state dir. On a provider's stderr it would pass for this provider's trouble.
-            Occasion::EarlierRun if self.arguments.is_plugin() => String::new(),
+            Occasion::EarlierRun if self.arguments.is_plugin => String::new(),
             // An operator cancels a tool with SIGKILL as a matter of course.
-            Occasion::EarlierRun if self.arguments.is_under_shim() && report.confidence() == Confidence::Unknown => {
+            Occasion::EarlierRun if self.arguments.is_under_shim && report.confidence() == Confidence::Unknown => {
                 String::new()
             }
             Occasion::EarlierRun => {

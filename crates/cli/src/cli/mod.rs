@@ -1,4 +1,15 @@
 //! The command line: the one source of the help, the man pages and the completions.
+//!
+//! The arguments of the commands that need Linux are defined here, apart from their code. Every system needs them:
+//! for the help, and for `inject`, which checks the options of `run` and `watch`.
+
+pub mod copy_self;
+pub mod doctor;
+pub mod inspect;
+pub mod recent;
+pub mod run;
+pub mod shim;
+pub mod watch;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use std::ffi::OsString;
@@ -17,16 +28,16 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    Run(crate::run::Arguments),
+    Run(run::Arguments),
     Explain(crate::explain::Arguments),
     Size(crate::size::Arguments),
-    Watch(crate::watch::Arguments),
-    Shim(crate::shim::Arguments),
-    Inspect(crate::inspect::Arguments),
-    Recent(crate::recent::Arguments),
+    Watch(watch::Arguments),
+    Shim(shim::Arguments),
+    Inspect(inspect::Arguments),
+    Recent(recent::Arguments),
     Inject(crate::inject::Arguments),
-    Doctor(crate::doctor::Arguments),
-    CopySelf(crate::copy_self::Arguments),
+    Doctor(doctor::Arguments),
+    CopySelf(copy_self::Arguments),
 }
 
 /// How to speak.
@@ -48,12 +59,12 @@ pub fn run_arguments(arguments: &[OsString]) -> Option<&[OsString]> {
     }
 }
 
-/// Parses `arguments`, the first of which is the program's name.
-pub fn parse<P: Parser>(arguments: &[OsString]) -> Result<P, clap::Error> {
-    P::from_arg_matches(&matches::<P>(arguments)?)
+/// Parses `arguments`, the first of which is the program's name. `command` is that of `P`, maybe with other help.
+pub fn parse<P: Parser>(command: clap::Command, arguments: &[OsString]) -> Result<P, clap::Error> {
+    P::from_arg_matches(&without_empty_variables(command).try_get_matches_from(arguments)?)
 }
 
-/// The same, before the values are put in their fields.
+/// Parses `arguments`, but does not put the values in their fields.
 pub fn matches<P: Parser>(arguments: &[OsString]) -> Result<clap::ArgMatches, clap::Error> {
     without_empty_variables(P::command()).try_get_matches_from(arguments)
 }

@@ -1,13 +1,27 @@
-//! The options of `run` as `shim` takes them: checked now, and kept as words for when the shim runs.
+//! The arguments of `whykilled shim`. Those of `run` are checked at once, and kept as words for when the shim runs.
 
-use crate::run;
+use super::run;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, Error, FromArgMatches};
 use std::path::PathBuf;
 
-/// Those that were given as flags. A variable counts when the shim runs, and not when it is made.
-pub(super) struct RunOptions(pub Vec<String>);
+/// Make a stand-in that runs a program, such as pip or a Terraform provider, under whykilled
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    /// The real program: a path, or a name that the shim looks for on PATH each time
+    #[arg(required = true, value_name = "PROGRAM")]
+    pub programs: Vec<PathBuf>,
+    /// The stand-in to write. A folder, or a path that ends in /, gets one for each PROGRAM
+    #[arg(long, value_name = "PATH")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+/// The options of `run` that were given as flags. A variable counts when the shim runs, not when it is made.
+pub struct RunOptions(pub Vec<String>);
 
 impl Args for RunOptions {
     fn augment_args(command: Command) -> Command {
