@@ -1,20 +1,18 @@
 //! `kubectl whykilled follow`.
 
 use crate::output::{say, tell_failure, texts};
-use crate::signals::{self, Signals};
-use crate::{deploy_target, next_command};
+use crate::platform::signals::{self, Signals};
+use crate::{deploy_target, next_command, platform};
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use tokio::process::{Child, Command};
-use whykilled_diagnosis::text::{Text, file_name};
-use whykilled_diagnosis::units::signal_name;
+use tokio::process::Child;
+use whykilled_diagnosis::text::Text;
 use whykilled_k8s::{Aftermath, Connection, Progress, connect};
 
-const OWN_FAILURE: u8 = 125;
-const CANNOT_EXECUTE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+const OWN_FAILURE: i32 = 125;
+const CANNOT_EXECUTE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 /// So many workloads that were in trouble before are named.
 const MOST_EARLIER: usize = 5;
 
@@ -38,9 +36,9 @@ pub(crate) struct Follow {
 
 impl Follow {
     /// Nothing that goes wrong with the cluster keeps the command from running, or changes its status.
-    pub(crate) async fn run(self, mut connection: Connection) -> u8 {
+    pub(crate) async fn run(self, mut connection: Connection) -> i32 {
         let Some((program, arguments)) = self.command.split_first() else { return OWN_FAILURE };
-        let name = Text::line(file_name(&program.to_string_lossy()));
+        let name = Text::line(program.to_string_lossy().rsplit(std::path::is_separator).next().unwrap_or_default());
         deploy_target::fill_in(&mut connection, &self.command);
         let begun = async {
             let cluster = connect(&connection).await?;
@@ -50,12 +48,11 @@ impl Follow {
         let mut follow = begun.await.map_err(unfollowed).ok();
 
         // Signals are caught first. One that came just after the start would end us, and leave the command running.
-        let start = |signals| Ok((Command::new(program).args(arguments).spawn()?, signals));
+        let start = |mut signals: Signals| Ok((signals.start(program, arguments, self.fail_fast)?, signals));
         let ended = match Signals::for_a_command().and_then(start) {
             Ok((child, signals)) => self.attend(child, signals, follow.as_mut(), &name).await,
             Err(error) => {
-                let is_unknown_format = rustix::io::Errno::from_io_error(&error) == Some(rustix::io::Errno::NOEXEC);
-                let hint = if is_unknown_format { ". A script needs a #! line." } else { "" };
+                let hint = platform::hint_for_failed_start(&error);
                 say(&format!("whykilled: cannot run {}: {error}{hint}", Text::line(&program.to_string_lossy())));
                 return if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
             }
@@ -73,10 +70,10 @@ impl Follow {
         };
         match follow {
             Some(follow) if was_interrupted || !status.success() => {
-                let how = match (status.code(), status.signal()) {
-                    _ if was_interrupted => "was interrupted by --fail-fast".to_owned(),
-                    (_, Some(signal)) => format!("was ended by {}", signal_name(signal)),
-                    (code, _) => format!("failed with exit status {}", code.unwrap_or_default()),
+                let how = if was_interrupted {
+                    "was interrupted by --fail-fast".to_owned()
+                } else {
+                    signals::how_it_failed(status)
                 };
                 tell_why(&format!("{name} {how}"), &follow.aftermath().await, |target| command("pod", target));
             }
@@ -88,7 +85,7 @@ impl Follow {
             }),
             None => {}
         }
-        status.signal().map_or_else(|| status.code().unwrap_or_default() as u8, signals::end_by)
+        signals::end_as(status)
     }
 
     /// Returns how the command ended, and whether we interrupted it.
@@ -113,10 +110,10 @@ impl Follow {
             tokio::select! {
                 biased;
                 status = child.wait() => return Ok((status?, was_interrupted)),
-                signal = signals.next() => child.id().into_iter().for_each(|child| signals::pass_on(signal, child)),
+                signal = signals.next() => child.id().into_iter().for_each(|child| signals.pass_on(signal, child)),
                 why = hopeless => {
                     say(&format!("whykilled: interrupting {name}, since {why}"));
-                    child.id().into_iter().for_each(signals::interrupt);
+                    signals::interrupt(&mut child);
                     was_interrupted = true;
                 }
             }

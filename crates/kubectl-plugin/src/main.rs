@@ -9,23 +9,29 @@ mod kind_and_names;
 mod manifests;
 mod next_command;
 mod output;
+#[cfg_attr(unix, path = "platform/unix/mod.rs")]
+#[cfg_attr(windows, path = "platform/windows/mod.rs")]
+mod platform;
 mod pod;
 mod pods;
 mod progress;
-mod signals;
 mod wait;
 
 use args::{Arguments, Command};
 use clap::Parser;
-use std::process::ExitCode;
 use whykilled_diagnosis::text::Text;
 use whykilled_k8s::connect;
 
-const UNUSABLE: u8 = 2;
+const UNUSABLE: i32 = 2;
 
 type Failure = Box<dyn std::error::Error>;
 
-fn main() -> ExitCode {
+fn main() {
+    // An `ExitCode` has 8 bits, and a command's status on Windows has 32.
+    std::process::exit(platform::with_large_stack(parse_and_run))
+}
+
+fn parse_and_run() -> i32 {
     let arguments = Arguments::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Failure::from).and_then(|runtime| {
@@ -34,13 +40,13 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    ExitCode::from(result.unwrap_or_else(|error| {
+    result.unwrap_or_else(|error| {
         output::say(&format!("kubectl whykilled: {}", Text::new(&error.to_string())));
         UNUSABLE
-    }))
+    })
 }
 
-async fn run(Arguments { command, cluster }: Arguments) -> Result<u8, Failure> {
+async fn run(Arguments { command, cluster }: Arguments) -> Result<i32, Failure> {
     let connection = cluster.into();
     match command {
         Command::Pods(pods) => pods.run(&connection).await,

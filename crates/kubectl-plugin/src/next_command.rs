@@ -1,5 +1,6 @@
 //! Commands for the user to copy.
 
+use crate::platform;
 use whykilled_diagnosis::text::CommandLine;
 use whykilled_k8s::Connection;
 
@@ -21,5 +22,7 @@ pub(crate) fn flags_of(connection: &Connection) -> Vec<String> {
 }
 
 pub(crate) fn kubectl(words: &[&str], flags: &[String]) -> String {
-    CommandLine::new(["kubectl"].iter().chain(words).copied().chain(flags.iter().map(String::as_str))).to_string()
+    platform::quoted(&CommandLine::new(
+        ["kubectl"].iter().chain(words).copied().chain(flags.iter().map(String::as_str)),
+    ))
 }

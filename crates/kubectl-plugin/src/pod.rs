@@ -24,7 +24,7 @@ pub(crate) struct Pod {
 
 impl Pod {
     /// A name that cannot be used is an error, after the others have been answered.
-    pub(crate) async fn run(self, cluster: &Cluster) -> Result<u8, Failure> {
+    pub(crate) async fn run(self, cluster: &Cluster) -> Result<i32, Failure> {
         let names = kind_and_names::expand(&self.names, Target::is_kind);
         let (mut gaps, mut errors, mut separator) = (Vec::new(), Vec::new(), "");
         for name in &names {

@@ -4,7 +4,7 @@ pub(crate) mod row_format;
 mod table;
 
 use crate::output::{print, say};
-use crate::{Failure, gap_warnings, next_command};
+use crate::{Failure, gap_warnings, next_command, platform};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 use whykilled_diagnosis::units::parse_duration;
@@ -30,7 +30,7 @@ pub(crate) struct Pods {
 }
 
 impl Pods {
-    pub(crate) async fn run(self, connection: &Connection) -> Result<u8, Failure> {
+    pub(crate) async fn run(self, connection: &Connection) -> Result<i32, Failure> {
         let (cluster, flags) = (&connect(connection).await?, next_command::flags_of(connection));
         let selector = self.selector.as_deref().unwrap_or_default();
         let scope = Scope { all_namespaces: self.all_namespaces, selector, since: self.since };
@@ -49,6 +49,6 @@ impl Pods {
 /// A pipe has none, so that a search finds each line whole.
 fn terminal_width() -> Option<usize> {
     const NARROWEST: u16 = 40;
-    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col >= NARROWEST);
-    io::stdout().is_terminal().then(|| size.map_or(80, |size| usize::from(size.ws_col)))
+    let size = platform::terminal_size(io::stdout()).filter(|(columns, _)| *columns >= NARROWEST);
+    io::stdout().is_terminal().then(|| size.map_or(80, |(columns, _)| usize::from(columns)))
 }

@@ -1,5 +1,6 @@
 //! Shows a wait as it goes: lines that are redrawn on a terminal, and plain lines anywhere else.
 
+use crate::platform;
 use std::io::{self, IsTerminal, Write};
 use whykilled_diagnosis::render::{self, Style};
 use whykilled_diagnosis::text::cut;
@@ -18,7 +19,7 @@ impl ProgressDisplay {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         // Some CI systems supply a terminal, and then keep every redraw in their log.
         let is_live = io::stderr().is_terminal() && !is_dumb && std::env::var_os("CI").is_none();
-        ProgressDisplay { is_live, states: Vec::new(), drawn: 0 }
+        ProgressDisplay { is_live: is_live && platform::allow_cursor_moves_on_stderr(), states: Vec::new(), drawn: 0 }
     }
 
     /// Progress that cannot be shown does not stop the wait, so errors are dropped.
@@ -34,8 +35,8 @@ impl ProgressDisplay {
             },
         }
         // A line that wrapped, or scrolled out of sight, could not be erased.
-        let size = rustix::termios::tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_col > 1 && size.ws_row > 1);
-        let (columns, rows) = size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
+        let size = platform::terminal_size(io::stderr()).filter(|(columns, rows)| *columns > 1 && *rows > 1);
+        let (columns, rows) = size.map_or((80, 24), |(columns, rows)| (usize::from(columns), usize::from(rows)));
         let lines: Vec<String> =
             self.states.iter().take(rows - 1).map(|(_, state)| cut(state, columns - 1) + "\n").collect();
         self.drawn = lines.len();

@@ -1,8 +1,8 @@
 //! `kubectl whykilled wait`.
 
 use crate::output::{json_lines, print, tell_failure};
+use crate::platform::signals::{self, Signals};
 use crate::progress::ProgressDisplay;
-use crate::signals::{self, Signals};
 use crate::{Failure, kind_and_names, manifests};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,8 +10,8 @@ use std::time::Duration;
 use whykilled_diagnosis::units::parse_duration;
 use whykilled_k8s::{Applied, Connection, connect};
 
-const FAILED: u8 = 1;
-const TIMED_OUT: u8 = 124;
+const FAILED: i32 = 1;
+const TIMED_OUT: i32 = 124;
 
 /// Wait for rollouts, and say each problem as soon as it shows
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    pub(crate) async fn run(self, connection: &Connection) -> Result<u8, Failure> {
+    pub(crate) async fn run(self, connection: &Connection) -> Result<i32, Failure> {
         let applied = self.applied()?;
         let words = targets(&self.targets);
         let mut wait = connect(connection).await?.wait(words).also(applied, self.selector, self.all_namespaces);
@@ -82,7 +82,8 @@ impl Wait {
     }
 
     fn applied(&self) -> Result<Vec<Applied>, String> {
-        let files = self.filename.iter().map(|path| manifests::from_path(path, self.recursive));
+        let paths = whykilled_store::expand_wildcards(&self.filename)?;
+        let files = paths.iter().map(|path| manifests::from_path(path, self.recursive));
         let built = self.kustomize.iter().map(|path| manifests::from_kustomization(path));
         let applied = files.chain(built).collect::<Result<Vec<_>, _>>()?.concat();
         match self.filename.iter().chain(&self.kustomize).next() {
