@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::units::{cores, quantity};
 use whykilled_diagnosis::{KNOWN_ADVICE_CODES, Report, diagnose};
-use whykilled_explain::Found;
+use whykilled_explain::ParsedInputs;
 use whykilled_observe::trace::replay;
 use whykilled_tests::{MIB, Run, repository};
 
@@ -23,7 +23,7 @@ fn reports_of(file: &Path) -> Vec<Report> {
         return if is_trace { replay(&String::from_utf8(content).unwrap()).unwrap() } else { Vec::new() };
     }
     // Some fixtures are lists of what to expect, or inputs to refuse.
-    let mut found = Found::default();
+    let mut found = ParsedInputs::default();
     whykilled_explain::read(&content[..], "input", "the run", &mut found)
         .map_or(Vec::new(), |()| found.explain().reports)
 }

@@ -22,11 +22,11 @@
 // 3. `evidence`: what was observed.
 // 4. `tools`, `oom_log`, `report`: what is known of programs, the kernel's records, and the verdict as data.
 // 5. `signs`: what a line of output shows.
-// 6. `case`: figures and names that are worked out from evidence.
+// 6. `facts`: figures and names that are worked out from evidence.
 // 7. `rules`, `render`: from evidence to a report, and from a report to words.
 // 8. `sizing`: from reports to limits.
-mod case;
 mod codes;
+mod facts;
 #[cfg(test)]
 mod layers;
 mod linux;
@@ -57,9 +57,9 @@ pub mod tools;
 pub mod units;
 #[doc(hidden)]
 pub use {
-    case::trend::ends_of_ramp,
     codes::{GO_FINDINGS, KNOWN_ADVICE_CODES, KNOWN_CODES},
     evidence::gap,
+    facts::trend::ends_of_ramp,
     report::{SCHEMA_VERSION, amend, evidence_of},
     rules::{cannot_heal, cause_of_waiting, diagnose, diagnose_inspection, warnings},
 };

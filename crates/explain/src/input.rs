@@ -1,11 +1,11 @@
 //! What the formats have made of one input so far, and where they put each document that they parse.
 
-use crate::budget::{REPORT_BYTES, kept_bytes};
 use crate::entries;
-use crate::found::Found;
 use crate::lines::Then;
+use crate::log_evidence::LogText;
+use crate::memory_budget::{REPORT_BYTES, kept_bytes};
+use crate::parsed_inputs::ParsedInputs;
 use crate::refusal::{MAX_PODS, Refusal};
-use crate::told::LogText;
 use serde_json::{Value, json};
 use whykilled_diagnosis::text::{Text, strip_controls};
 use whykilled_diagnosis::{Cause, Report, gap};
@@ -25,7 +25,7 @@ pub(crate) struct HandedBack {
 pub(crate) struct Input<'a> {
     /// What the user calls it.
     name: &'a str,
-    pub found: &'a mut Found,
+    pub parsed: &'a mut ParsedInputs,
     pub line_number: u64,
     /// How the last piece of text ended.
     pub then: Then,
@@ -50,10 +50,10 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(name: &'a str, found: &'a mut Found) -> Input<'a> {
+    pub fn new(name: &'a str, parsed: &'a mut ParsedInputs) -> Input<'a> {
         Input {
             name,
-            found,
+            parsed,
             line_number: 0,
             then: Then::Newline,
             handed_back: Vec::new(),
@@ -87,7 +87,7 @@ impl<'a> Input<'a> {
     }
 
     fn has_room_for(&mut self, bytes: usize) -> bool {
-        let has_room = self.found.allowance.covers(bytes);
+        let has_room = self.parsed.allowance.covers(bytes);
         self.lacks_room |= !has_room;
         has_room
     }
@@ -110,13 +110,13 @@ impl<'a> Input<'a> {
         }
         let origin = entries::origin(&value);
         let value = entries::payload(value);
-        let (bytes, pods) = (kept_bytes(&value), self.found.saved.pod_count());
-        if !entries::is_entry(&value) && !self.found.keeps_every_report() && !self.has_room_for(bytes) {
+        let (bytes, pods) = (kept_bytes(&value), self.parsed.saved.pod_count());
+        if !entries::is_entry(&value) && !self.parsed.keeps_every_report() && !self.has_room_for(bytes) {
             return Ok(());
         }
         // Other programs have a `schema_version` too.
         if value.get("schema_version").is_some() && value["cause"].is_string() {
-            self.found.allowance.spend(bytes);
+            self.parsed.allowance.spend(bytes);
             return self.add_report(value, is_cut);
         }
         if value.get("schema_version").is_some() {
@@ -124,13 +124,13 @@ impl<'a> Input<'a> {
             self.not_our_report = Report::from_json(value.to_string().as_bytes()).err().filter(|_| !is_cut);
         }
         let counts_reports = value["status"].get("containerStatuses").is_some();
-        match self.found.saved.add(value, is_cut) {
+        match self.parsed.saved.add(value, is_cut) {
             Ok(added) => {
                 if matches!(added, Added::Whole | Added::Incomplete) {
-                    self.found.allowance.spend(bytes);
-                    self.found
+                    self.parsed.allowance.spend(bytes);
+                    self.parsed
                         .allowance
-                        .spend_on_reports(usize::from(!counts_reports && self.found.saved.pod_count() > pods));
+                        .spend_on_reports(usize::from(!counts_reports && self.parsed.saved.pod_count() > pods));
                 }
                 self.note_added(added, origin)
             }
@@ -145,10 +145,10 @@ impl<'a> Input<'a> {
     /// Looks for containers' states in text that did not parse whole. `before` is from before any of it was added.
     pub fn add_loose_status(&mut self, text: &str, before: Mark) {
         let states = text.matches("exitCode").count() + text.matches("waiting").count();
-        let pods = self.found.saved.pod_count();
-        if self.found.allowance.covers(states * REPORT_BYTES) && self.found.saved.add_loose_status(text, before) {
+        let pods = self.parsed.saved.pod_count();
+        if self.parsed.allowance.covers(states * REPORT_BYTES) && self.parsed.saved.add_loose_status(text, before) {
             self.has_object = true;
-            self.found.allowance.spend_on_reports(states * (self.found.saved.pod_count() - pods));
+            self.parsed.allowance.spend_on_reports(states * (self.parsed.saved.pod_count() - pods));
         }
     }
 
@@ -162,7 +162,7 @@ impl<'a> Input<'a> {
         match Report::from_json(value.to_string().as_bytes()) {
             Ok(report) => {
                 self.has_record |= *report.cause() != Cause::OK;
-                self.found.logged_reports.push(report);
+                self.parsed.logged_reports.push(report);
                 self.has_object = true;
                 Ok(())
             }
@@ -183,7 +183,7 @@ impl<'a> Input<'a> {
                 self.hand_back(&entries::text(&entry), origin);
             }
         }
-        if self.found.saved.pod_count() > MAX_PODS { Err(Refusal::TooManyPods) } else { Ok(()) }
+        if self.parsed.saved.pod_count() > MAX_PODS { Err(Refusal::TooManyPods) } else { Ok(()) }
     }
 
     /// Adds the log and the gaps to what was found, or says why the input is of no use. `subject` names its run.
@@ -205,10 +205,10 @@ impl<'a> Input<'a> {
             });
         }
         let damage = self.damage.map(|damage| format!("An object in it could not be read whole: {damage}."));
-        self.found.damage.extend(damage.iter().map(|damage| format!("{}: {damage}", self.name)));
+        self.parsed.damage.extend(damage.iter().map(|damage| format!("{}: {damage}", self.name)));
         let gaps = [damage.as_deref(), self.is_cut.then_some(CUT_SHORT), self.lacks_room.then_some(NO_ROOM)];
-        gaps.into_iter().flatten().for_each(|gap| self.found.add_gap(self.name, gap));
-        self.found.logs.extend(log.map(|text| crate::told::Log {
+        gaps.into_iter().flatten().for_each(|gap| self.parsed.add_gap(self.name, gap));
+        self.parsed.logs.extend(log.map(|text| crate::log_evidence::Log {
             text,
             subject: subject.to_owned(),
             has_record: self.has_record,

@@ -2,23 +2,23 @@
 //!
 //! This crate has no stable API. Run `whykilled explain --json` instead.
 
-mod budget;
 mod entries;
 mod format;
-mod found;
 mod input;
 mod keywords;
 mod lines;
+mod log_evidence;
+mod memory_budget;
 mod own_reports;
+mod parsed_inputs;
 mod prefix;
 mod reader;
 pub mod recent;
 mod refusal;
-mod told;
 
-pub use found::{Explanation, Found};
 pub use keywords::keywords;
 pub use own_reports::{NoReports, own_reports};
+pub use parsed_inputs::{Explanation, ParsedInputs};
 pub use reader::read;
 pub use refusal::Refusal;
 pub use whykilled_k8s::Owners;

@@ -1,6 +1,6 @@
 //! Reads whykilled's own reports, however they were saved, for commands that want nothing else.
 
-use crate::found::Found;
+use crate::parsed_inputs::ParsedInputs;
 use crate::refusal::Refusal;
 use whykilled_diagnosis::Report;
 
@@ -23,17 +23,20 @@ impl From<NoReports> for String {
 /// # Errors
 ///
 /// If it has none, or a damaged one: the run that is missing may have been the largest.
-pub fn own_reports(name: &str, read: impl FnOnce(&mut Found) -> Result<(), Refusal>) -> Result<Vec<Report>, NoReports> {
+pub fn own_reports(
+    name: &str,
+    read: impl FnOnce(&mut ParsedInputs) -> Result<(), Refusal>,
+) -> Result<Vec<Report>, NoReports> {
     let no_report =
         || NoReports::Foreign(format!("{name} is not a whykilled report: `whykilled run --report FILE` writes one"));
-    let mut found = Found::keeping_every_report();
-    read(&mut found).map_err(|refusal| match refusal {
+    let mut parsed = ParsedInputs::keeping_every_report();
+    read(&mut parsed).map_err(|refusal| match refusal {
         Refusal::Empty | Refusal::Unrecognised | Refusal::OtherKind(_) | Refusal::EmptyList => no_report(),
         Refusal::CutShort => NoReports::Unreadable(format!("{name} is cut short, or is not a whykilled report")),
         _ => NoReports::Unreadable(format!("{name} {refusal}")),
     })?;
-    let is_damaged = !found.gaps.is_empty();
-    match found.into_own_reports() {
+    let is_damaged = !parsed.gaps.is_empty();
+    match parsed.into_own_reports() {
         reports if reports.is_empty() => Err(no_report()),
         _ if is_damaged => {
             Err(NoReports::Unreadable(format!("{name} is cut short or damaged, so a run may be missing")))

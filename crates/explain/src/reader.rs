@@ -2,9 +2,9 @@
 //! prompt, or printed in the middle of a CI log, is found like one in a file of its own.
 
 use crate::format::{self, Format, Line, Outcome};
-use crate::found::Found;
 use crate::input::{HandedBack, Input};
 use crate::lines::{self, Sink, Then};
+use crate::parsed_inputs::ParsedInputs;
 use crate::prefix::without_prefix;
 use crate::refusal::Refusal;
 use std::io::Read;
@@ -14,13 +14,13 @@ struct Reader<'a> {
     input: Input<'a>,
 }
 
-/// Adds what `bytes` holds to `found`. `name` is what the user calls it, and `subject` what to call its run.
+/// Adds what `bytes` holds to `parsed`. `name` is what the user calls it, and `subject` what to call its run.
 ///
 /// # Errors
 ///
 /// If it cannot be read, holds nothing of use, or is beyond a limit.
-pub fn read(bytes: impl Read, name: &str, subject: &str, found: &mut Found) -> Result<(), Refusal> {
-    let mut reader = Reader { formats: format::all(), input: Input::new(name, found) };
+pub fn read(bytes: impl Read, name: &str, subject: &str, parsed: &mut ParsedInputs) -> Result<(), Refusal> {
+    let mut reader = Reader { formats: format::all(), input: Input::new(name, parsed) };
     lines::read(bytes, &mut reader)?;
     for place in 0..reader.formats.len() {
         reader.formats[place].finish(&mut reader.input)?;
@@ -35,7 +35,7 @@ impl Sink for Reader<'_> {
         let is_start = std::mem::replace(&mut input.then, then) != Then::More;
         input.line_number += u64::from(is_start);
         input.has_text = input.has_text || !whole.trim().is_empty();
-        input.found.allowance.earn(whole.len() + 1);
+        input.parsed.allowance.earn(whole.len() + 1);
         let line =
             Line { whole, body: if is_start { without_prefix(whole) } else { whole }, is_start, then, origin: None };
         let open = self.formats.iter().position(|format| format.is_document() && format.wants_more());

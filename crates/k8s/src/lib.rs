@@ -20,8 +20,8 @@
 mod client;
 mod collect;
 mod error;
-mod likeness;
 mod model;
+mod same_problem;
 mod saved;
 #[cfg(feature = "client")]
 #[doc(hidden)]

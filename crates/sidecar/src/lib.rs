@@ -4,11 +4,11 @@
 
 mod find;
 mod go;
-mod outlet;
+mod publisher;
 mod watched;
 mod watcher;
 
 pub use find::Target;
 pub use go::Endpoint;
-pub use outlet::Message;
+pub use publisher::Message;
 pub use watcher::{Options, watch};

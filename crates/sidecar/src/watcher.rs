@@ -2,7 +2,7 @@
 
 use crate::find::{Finder, Target};
 use crate::go::{Endpoint, GoEndpoints};
-use crate::outlet::{Message, Outlet};
+use crate::publisher::{Message, Publisher};
 use crate::watched::Watched;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
@@ -45,10 +45,10 @@ pub fn watch(options: &Options, speak: impl FnMut(Message) + Send + 'static) -> 
         .map_err(|error| format!("cannot wait for signals: {error}"))?;
     let mut finder = Finder::new(&options.target, options.guard)?;
     let mut go = GoEndpoints::start(options)?;
-    let mut outlet = Outlet::open(options.listen, options.state_dir.clone(), speak)?;
+    let mut publisher = Publisher::open(options.listen, options.state_dir.clone(), speak)?;
     // After the other threads have started, so that they do not inherit it.
     let _slice = options.guard.then(ShortSlice::request);
-    let mut watched = finder.start(&mut outlet);
+    let mut watched = finder.start(&mut publisher);
 
     // With an endpoint it stays, so that the last death can still be scraped.
     while !(watched.is_empty() && matches!(options.target, Target::Pid(_)) && options.listen.is_none()) {
@@ -60,22 +60,22 @@ pub fn watch(options: &Options, speak: impl FnMut(Message) + Send + 'static) -> 
         if wait(&signals, &mut watched, timeout_ms.max(least_ms)) {
             break;
         }
-        go.deliver(&mut watched, &mut outlet);
-        watched.retain_mut(|each| !each.has_exits() || each.attend(&mut outlet));
-        watched.retain_mut(|each| each.attend(&mut outlet));
+        go.deliver(&mut watched, &mut publisher);
+        watched.retain_mut(|each| !each.has_exits() || each.attend(&mut publisher));
+        watched.retain_mut(|each| each.attend(&mut publisher));
         go.ask(&mut watched);
         // Looking around takes long on a crowded host, so it waits while a guard has no time to spare.
         if finder.due_in_ms() == 0 && !watched.iter().any(Watched::is_racing) {
-            finder.look(&mut watched, &mut outlet);
-            watched.retain_mut(|each| each.attend(&mut outlet));
+            finder.look(&mut watched, &mut publisher);
+            watched.retain_mut(|each| each.attend(&mut publisher));
         }
-        outlet.tick();
+        publisher.tick();
     }
-    go.deliver(&mut watched, &mut outlet);
+    go.deliver(&mut watched, &mut publisher);
     for each in &mut watched {
-        each.leave(&mut outlet);
+        each.leave(&mut publisher);
     }
-    outlet.close();
+    publisher.close();
     Ok(())
 }
 

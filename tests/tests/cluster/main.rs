@@ -3,11 +3,11 @@
 //! No test sets a status. One boot serves them all, and each has a namespace of its own. Every start of a container
 //! costs seconds of emulation, so a test has as few as it can.
 
-mod case;
 mod follow;
 mod jobs;
 mod obstacles;
 mod process;
+mod test_namespace;
 
 use std::sync::LazyLock;
 use whykilled_tests::apiserver::ApiServer;

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use whykilled_diagnosis::{Cause, Report, evidence_of, render};
-use whykilled_explain::{self as explain, Explanation, Found, Owners, Refusal};
+use whykilled_explain::{self as explain, Explanation, Owners, ParsedInputs, Refusal};
 use whykilled_store::expand_wildcards;
 
 const ACCEPTED: &str = "\
@@ -39,7 +39,7 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> Result<(), String> {
     let paths = expand_wildcards(&arguments.paths)?;
     arguments.html.iter().try_for_each(|path| page::check(path, &paths))?;
-    let mut found = Found::default();
+    let mut found = ParsedInputs::default();
     let refusals: Vec<(String, Refusal)> =
         paths.iter().filter_map(|path| Some((name_of(path), read(path, &mut found).err()?))).collect();
 
@@ -81,7 +81,7 @@ pub fn own_reports(paths: &[PathBuf]) -> Result<Vec<Report>, String> {
     Ok(paths.iter().map(of_one).collect::<Result<Vec<Vec<Report>>, String>>()?.into_iter().flatten().collect())
 }
 
-fn read(path: &Path, found: &mut Found) -> Result<(), Refusal> {
+fn read(path: &Path, found: &mut ParsedInputs) -> Result<(), Refusal> {
     let name = name_of(path);
     if path == Path::new("-") {
         if io::stdin().is_terminal() {

@@ -1,9 +1,9 @@
 //! The labelled facts of a report, worded once for every format that shows them.
 
-use crate::case::Case;
-use crate::case::trend::ramp;
 use crate::codes::{Cause, Confidence, PeakSource, Scope};
 use crate::evidence::{Ending, Evidence, Holder, Logged, LoggedRow, Output, Sample, Source};
+use crate::facts::Facts;
+use crate::facts::trend::ramp;
 use crate::report::{Finding, QUOTE, Report};
 use crate::text::{CommandLine, cut, file_name};
 use crate::units::{MIB, cores, duration, percent, signal_name, size};
@@ -160,7 +160,7 @@ fn memory(report: &Report) -> Option<String> {
         Some(Scope::Guard) => format!("a {} limit kept by the guard", size(bytes)),
         _ => format!("a {} limit", size(bytes)),
     });
-    let in_use = Case::new(evidence).used_of_limit().filter(|_| evidence.ending == Ending::CutOff);
+    let in_use = Facts::new(evidence).used_of_limit().filter(|_| evidence.ending == Ending::CutOff);
     let sampled = if memory.source() == Some(PeakSource::Sampled) { " (sampled)" } else { "" };
     let mut text = match (in_use, memory.peak_bytes, limit) {
         (Some((used, _)), _, Some(limit)) => format!("{} of {limit}", size(used)),
@@ -255,7 +255,7 @@ fn last_said(report: &Report) -> Vec<String> {
     let is_cited = |line: &&str| report.summary.ends_with(line) || report.basis.iter().any(|fact| fact.ends_with(line));
     let finished = report.cause == Cause::OK && report.evidence.ending == Ending::Ended;
     // What follows a program's own error is a stack or a hint, and says less than the error does.
-    let line = if Case::new(&report.evidence).failed_by_itself() {
+    let line = if Facts::new(&report.evidence).failed_by_itself() {
         let is_quoted = report.basis.iter().any(|fact| fact.starts_with(QUOTE));
         if !is_quoted && report.cause != Cause::PROGRAM_ERROR {
             output.find_error(std::slice::from_ref(tail));

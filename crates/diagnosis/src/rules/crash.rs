@@ -2,17 +2,17 @@
 
 use super::verdict::{Verdict, confirmed_if};
 use super::victim::Who;
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Process, ReceivedSignal, Source};
+use crate::facts::Facts;
 use crate::linux::{self, is_crash_signal};
 use crate::signs::Meaning;
 use crate::units::{asks_to_end, duration, signal_name};
 
-pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
-    let evidence = case.evidence;
+pub(super) fn signal_to_root(facts: &Facts<'_>) -> Option<Verdict> {
+    let evidence = facts.evidence;
     if let Some(signal) = evidence.exit_signal {
-        return Some(by_signal(case, Who::or_command(evidence.root()), signal, true));
+        return Some(by_signal(facts, Who::or_command(evidence.root()), signal, true));
     }
     // A program that handles the signal exits with 128+n, or with any code soon after.
     let received = evidence.signals.iter().rfind(|received| asks_to_end(received.signal))?;
@@ -24,20 +24,20 @@ pub(super) fn signal_to_root(case: &Case<'_>) -> Option<Verdict> {
     }
     let summary = format!(
         "{} was told to stop by {} {}, and exited with code {code}",
-        case.name(),
+        facts.name(),
         signal_name(received.signal),
         sender(received)
     );
     Some(
         Verdict::new(Cause::EXTERNAL_SIGNAL, confirmed_if(passed_on), summary)
-            .victim(case, Who::Command)
+            .victim(facts, Who::Command)
             .because(format!("it ended {} after the signal", duration(later))),
     )
 }
 
-pub(super) fn signal_to_descendant(case: &Case<'_>) -> Option<Verdict> {
+pub(super) fn signal_to_descendant(facts: &Facts<'_>) -> Option<Verdict> {
     // A plugin that panicked is killed afterwards by its host.
-    let code = case.evidence.exit_code.filter(|_| case.said(Meaning::GoPanic).is_none())?;
+    let code = facts.evidence.exit_code.filter(|_| facts.said(Meaning::GoPanic).is_none())?;
     // A tool ends its own helpers, as Terraform does its plugins, so a death alone explains nothing.
     let explains = |process: &&Process| {
         let Some(signal) = process.signal else { return false };
@@ -47,30 +47,30 @@ pub(super) fn signal_to_descendant(case: &Case<'_>) -> Option<Verdict> {
             linux::SIGPIPE => &[],
             _ => &[Meaning::PluginLost],
         };
-        code == signal.saturating_add(128) || complaints.iter().any(|sign| case.said(*sign).is_some())
+        code == signal.saturating_add(128) || complaints.iter().any(|sign| facts.said(*sign).is_some())
     };
-    let process = case.last_deaths().into_iter().find(explains)?;
+    let process = facts.last_deaths().into_iter().find(explains)?;
     let signal = process.signal?;
-    Some(by_signal(case, Who::Process(process), signal, code == signal.saturating_add(128)))
+    Some(by_signal(facts, Who::Process(process), signal, code == signal.saturating_add(128)))
 }
 
-pub(super) fn plugin_lost(case: &Case<'_>) -> Option<Verdict> {
-    let line = case.said(Meaning::PluginLost)?;
-    let kill = case.said(Meaning::Killed);
+pub(super) fn plugin_lost(facts: &Facts<'_>) -> Option<Verdict> {
+    let line = facts.said(Meaning::PluginLost)?;
+    let kill = facts.said(Meaning::Killed);
     let how =
         if kill.is_some() { "it got SIGKILL, and nothing here shows who sent it" } else { "how it ended was not seen" };
-    let provider = Who::last_provider(case);
+    let provider = Who::last_provider(facts);
     Some(
         Verdict::new(
             Cause::UNKNOWN,
             Confidence::Unknown,
-            format!("{} went away while it was in use: {how}", provider.name(case)),
+            format!("{} went away while it was in use: {how}", provider.name(facts)),
         )
-        .victim(case, provider)
+        .victim(facts, provider)
         .because_it_said(line)
         .because_it_said(kill)
-        .because_of(super::oom::ruled_out(case))
-        .advise_all(case.evidence.oom_kills.is_none().then(|| {
+        .because_of(super::oom::ruled_out(facts))
+        .advise_all(facts.evidence.oom_kills.is_none().then(|| {
             "With no panic in the output, it was most often killed for memory: look for \"Killed process\" in `dmesg`."
                 .to_owned()
         }))
@@ -79,24 +79,24 @@ pub(super) fn plugin_lost(case: &Case<'_>) -> Option<Verdict> {
 }
 
 /// A crash that only the output or the exit code tells of.
-pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
-    let evidence = case.evidence;
-    let in_plugin = case.said(Meaning::PluginLost).is_some();
+pub(super) fn reported_crash(facts: &Facts<'_>) -> Option<Verdict> {
+    let evidence = facts.evidence;
+    let in_plugin = facts.said(Meaning::PluginLost).is_some();
     // Go exits 2 after a panic, which `go run` prints. A test runner that recovers from one exits 1.
     let exited_2 =
         evidence.exit_code.is_none_or(|code| code == 2) || evidence.output.last_line() == Some("exit status 2");
     let ended_it =
         |line: &&str| in_plugin || exited_2 || (evidence.source == Source::Log && !line.contains("[recovered"));
-    if let Some(line) = case.said(Meaning::GoPanic).filter(ended_it) {
-        let who = if in_plugin { Who::last_provider(case) } else { Who::Command };
+    if let Some(line) = facts.said(Meaning::GoPanic).filter(ended_it) {
+        let who = if in_plugin { Who::last_provider(facts) } else { Who::Command };
         let aside = if line.contains("invalid memory address") {
             " \"Invalid memory address\" means a nil pointer, not a lack of memory."
         } else {
             ""
         };
         return Some(
-            Verdict::new(Cause::CRASH, Confidence::Likely, format!("{} crashed: {line}", who.name(case)))
-                .victim(case, who)
+            Verdict::new(Cause::CRASH, Confidence::Likely, format!("{} crashed: {line}", who.name(facts)))
+                .victim(facts, who)
                 .advise(format!("This is a bug in a Go program: report it with the stack trace.{aside}")),
         );
     }
@@ -104,25 +104,25 @@ pub(super) fn reported_crash(case: &Case<'_>) -> Option<Verdict> {
         return None;
     }
     // A message that names the signal says more than an exit code that passes it on.
-    let crashes = case.signs_of(Meaning::Crashed);
+    let crashes = facts.signs_of(Meaning::Crashed);
     if let Some(shown) =
         crashes.min_by_key(|shown| (shown.seen.figure("signal").is_none(), shown.seen.figure("victim").is_none()))
     {
-        let mut verdict = by_signal(case, Who::told_of_by(shown), shown.seen.signal()?, false);
+        let mut verdict = by_signal(facts, Who::told_of_by(shown), shown.seen.signal()?, false);
         // A program that aborts has usually just said why.
         let reason = evidence.output.error_line.as_ref().filter(|line| !shown.seen.line.contains(line.as_str()));
         if let Some(reason) = reason.filter(|_| shown.seen.signal() == Some(linux::SIGABRT)) {
             verdict.summary += &format!(" after \"{}\"", reason.cut(200));
         }
         let verdict = verdict.because_it_said(shown.seen.line.as_str());
-        return Some(verdict.advise_all(case.advice_with(Meaning::Crashed)));
+        return Some(verdict.advise_all(facts.advice_with(Meaning::Crashed)));
     }
     let signal =
         evidence.exit_code?.checked_sub(128).filter(|signal| is_crash_signal(*signal) || *signal == linux::SIGSYS)?;
     // Where the tree was watched and no such death was seen, the code alone is too little.
-    let could_be = evidence.pid.is_none() || case.last_deaths().iter().any(|process| process.exit_code.is_none());
+    let could_be = evidence.pid.is_none() || facts.last_deaths().iter().any(|process| process.exit_code.is_none());
     could_be.then(|| {
-        let mut verdict = by_signal(case, Who::SOME_PROCESS, signal, false);
+        let mut verdict = by_signal(facts, Who::SOME_PROCESS, signal, false);
         let reason = evidence.output.error_line.as_ref().filter(|_| signal == linux::SIGABRT && evidence.pod.is_some());
         verdict.summary.extend(reason.map(|reason| format!(" after \"{}\"", reason.cut(200))));
         verdict.because(format!("exit code {} is 128 + {signal}", 128 + signal))
@@ -139,14 +139,14 @@ fn sender(received: &ReceivedSignal) -> String {
     }
 }
 
-pub(super) fn by_signal(case: &Case<'_>, who: Who<'_>, signal: i32, proven: bool) -> Verdict {
-    meaning_of_signal(case, &who.name(case), signal, proven).victim(case, who)
+pub(super) fn by_signal(facts: &Facts<'_>, who: Who<'_>, signal: i32, proven: bool) -> Verdict {
+    meaning_of_signal(facts, &who.name(facts), signal, proven).victim(facts, who)
 }
 
-fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> Verdict {
+fn meaning_of_signal(facts: &Facts<'_>, name: &str, signal: i32, proven: bool) -> Verdict {
     let confidence = confirmed_if(proven);
     let signal_text = signal_name(signal);
-    if let Some(received) = case.evidence.signals.iter().rev().find(|received| received.signal == signal) {
+    if let Some(received) = facts.evidence.signals.iter().rev().find(|received| received.signal == signal) {
         return Verdict::new(
             Cause::EXTERNAL_SIGNAL,
             confidence,
@@ -154,10 +154,10 @@ fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> 
         )
         .because(format!("the signal reached whykilled after {}", duration(received.at_ms)));
     }
-    if let Some(outer) = case.evidence.outer_wrapper.filter(|_| [linux::SIGKILL, linux::SIGTERM].contains(&signal)) {
+    if let Some(outer) = facts.evidence.outer_wrapper.filter(|_| [linux::SIGKILL, linux::SIGTERM].contains(&signal)) {
         let summary = format!("{name} was ended by {signal_text}, from a sender that was not seen");
         return Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Likely, summary)
-            .because_of(super::oom::ruled_out(case))
+            .because_of(super::oom::ruled_out(facts))
             .advise(format!(
                 "It ran inside another whykilled (pid {outer}), whose guard may have stopped it for memory. If so, that \
                  one says so next. If not, look for a timeout in the caller."
@@ -173,13 +173,13 @@ fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> 
         )
     };
     match signal {
-        linux::SIGKILL => by_sigkill(case, name, proven),
+        linux::SIGKILL => by_sigkill(facts, name, proven),
         linux::SIGSYS => Verdict::new(
             Cause::SECCOMP,
             confidence,
             format!("{name} was killed with SIGSYS: a seccomp filter forbids one of its system calls"),
         )
-        .advise(case.for_pod_or(
+        .advise(facts.for_pod_or(
             "Loosen the pod's securityContext.seccompProfile, or have the container runtime of node {node} updated. \
              That node's audit log (type=1326) names the call.",
             "Find the call in the host's audit log (type=1326) or with `strace -f`. Allow it in the seccomp profile, \
@@ -214,9 +214,9 @@ fn meaning_of_signal(case: &Case<'_>, name: &str, signal: i32, proven: bool) -> 
     }
 }
 
-fn by_sigkill(case: &Case<'_>, name: &str, proven: bool) -> Verdict {
-    let evidence = case.evidence;
-    let Some(fact) = super::oom::ruled_out(case) else {
+fn by_sigkill(facts: &Facts<'_>, name: &str, proven: bool) -> Verdict {
+    let evidence = facts.evidence;
+    let Some(fact) = super::oom::ruled_out(facts) else {
         let how_to_settle = match evidence.source {
             Source::Run | Source::Library => "`whykilled doctor` says how to make the OOM counter readable here.",
             Source::Watch => "With the same uid and gid as the process, `whykilled watch` reads the counter.",
@@ -228,7 +228,7 @@ fn by_sigkill(case: &Case<'_>, name: &str, proven: bool) -> Verdict {
             format!("{name} was ended by SIGKILL, and nothing here shows who sent it"),
         )
         .because("no OOM kill counter could be read, so memory is neither shown nor ruled out")
-        .advise(case.for_pod_or(
+        .advise(facts.for_pod_or(
             "whykilled's sidecar reads the counter that settles it. {sidecar}",
             &format!("Look for \"Killed process\" in the host's kernel log (`dmesg`). {how_to_settle}"),
         ));

@@ -2,16 +2,16 @@
 
 use super::Verdict;
 use super::memory_advice::{limit_setting, raising};
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Advice, Fit, HeldBack, Process, assignment};
+use crate::facts::Facts;
 use crate::units::{duration, quantity, round_up, size};
 
 /// More programs than this are only counted.
 const MOST_NAMED: usize = 2;
 
-pub(super) fn fitted(case: &Case<'_>) -> Option<Verdict> {
-    let fit = case.evidence.fit.as_ref().filter(|fit| fit.did_something())?;
+pub(super) fn fitted(facts: &Facts<'_>) -> Option<Verdict> {
+    let fit = facts.evidence.fit.as_ref().filter(|fit| fit.did_something())?;
     let settings: Vec<String> = fit.settings.iter().map(|each| assignment(&each.name, &each.value)).collect();
     let deeds = [
         (!fit.held_back.is_empty()).then(|| format!("held back {}", programs(&fit.held_back))),
@@ -19,11 +19,11 @@ pub(super) fn fitted(case: &Case<'_>) -> Option<Verdict> {
     ];
     let mut summary = format!(
         "{} {}{}",
-        case.evidence.source.option("--fit"),
+        facts.evidence.source.option("--fit"),
         deeds.into_iter().flatten().collect::<Vec<String>>().join(" and "),
         fit.limit_bytes.map(|limit| format!(" for a limit of {}", size(limit))).unwrap_or_default()
     );
-    let elapsed_ms = case.evidence.elapsed_ms.unwrap_or(0);
+    let elapsed_ms = facts.evidence.elapsed_ms.unwrap_or(0);
     let is_costly = fit.lost_ms >= (elapsed_ms / 20).max(100);
     if !fit.held_back.is_empty() {
         summary += &match is_costly {
@@ -32,7 +32,7 @@ pub(super) fn fitted(case: &Case<'_>) -> Option<Verdict> {
         };
     }
     // The workers of a run that was cut short had not reached their peaks.
-    let Some(free_bytes) = free_limit(fit).filter(|_| !case.failed() && case.evidence.stop.is_none()) else {
+    let Some(free_bytes) = free_limit(fit).filter(|_| !facts.failed() && facts.evidence.stop.is_none()) else {
         return Some(Verdict::new(Cause::FITTED, Confidence::Confirmed, summary));
     };
     let is_too_small = fit.limit_bytes < Some(free_bytes);
@@ -40,9 +40,9 @@ pub(super) fn fitted(case: &Case<'_>) -> Option<Verdict> {
         true => format!("; it would run freely in {}", size(free_bytes)),
         false => "; as it turned out, it would have fitted anyway".to_owned(),
     };
-    let advice = case.limit.filter(|_| is_too_small && is_costly).map(|limit| {
-        let setting = limit_setting(case, limit.scope);
-        raising(case, limit, free_bytes, format!("For full speed, raise {setting} to {}.", quantity(free_bytes)))
+    let advice = facts.limit.filter(|_| is_too_small && is_costly).map(|limit| {
+        let setting = limit_setting(facts, limit.scope);
+        raising(facts, limit, free_bytes, format!("For full speed, raise {setting} to {}.", quantity(free_bytes)))
     });
     Some(Verdict::new(Cause::FITTED, Confidence::Confirmed, summary).advise_all(advice))
 }
@@ -65,12 +65,12 @@ fn free_limit(fit: &Fit) -> Option<u64> {
 }
 
 /// After a kill in spite of `--fit`: whether running fewer jobs could make the difference.
-pub(super) fn after_kill(case: &Case<'_>, victim: Option<&Process>) -> Option<Advice> {
-    let fit = case.evidence.fit.as_ref()?;
+pub(super) fn after_kill(facts: &Facts<'_>, victim: Option<&Process>) -> Option<Advice> {
+    let fit = facts.evidence.fit.as_ref()?;
     let (victim, limit_bytes) = victim.zip(fit.limit_bytes)?;
     let held_bytes = victim.held_bytes.filter(|held| *held >= limit_bytes / 3)?;
     let (name, held, paused) = (&victim.name, size(held_bytes), size(fit.paused_at_stop_bytes));
-    let is_alone = held_bytes >= limit_bytes / 2 && case.crowd(Some(victim)).is_none();
+    let is_alone = held_bytes >= limit_bytes / 2 && facts.crowd(Some(victim)).is_none();
     Some(Advice::in_words(match fit.paused_at_stop_bytes {
         0 if is_alone => format!("{name} took {held} by itself, so fewer jobs would not help."),
         0 => return None,

@@ -1,9 +1,9 @@
 //! Findings about runs that make no progress, and about what a run leaves behind.
 
 use super::Verdict;
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Activity, NamedProcess, Stall, Wait};
+use crate::facts::Facts;
 use crate::tools::is_build_daemon;
 use crate::units::{duration, percent};
 use std::net::SocketAddr;
@@ -55,19 +55,19 @@ fn quiet_for(stall: &Stall) -> String {
 }
 
 /// A run that printed something lately is making progress, whatever it is doing this instant.
-fn silent_stall<'a>(case: &Case<'a>) -> Option<&'a Stall> {
-    case.evidence.stall.as_ref().filter(|stall| stall.quiet_ms.is_none_or(|quiet| quiet >= stall.window_ms))
+fn silent_stall<'a>(facts: &Facts<'a>) -> Option<&'a Stall> {
+    facts.evidence.stall.as_ref().filter(|stall| stall.quiet_ms.is_none_or(|quiet| quiet >= stall.window_ms))
 }
 
-pub(super) fn busy_loop(case: &Case<'_>) -> Option<Verdict> {
-    let stall = silent_stall(case)?;
+pub(super) fn busy_loop(facts: &Facts<'_>) -> Option<Verdict> {
+    let stall = silent_stall(facts)?;
     // On a busy machine a spinning process gets only its share of a core, and is always ready to run.
     let spins = |activity: &&Activity| {
         activity.cores >= 0.8 || (activity.wait == Wait::Running && activity.cores >= IDLE_CORES)
     };
     let spinner = stall.activities.iter().find(spins)?;
-    if super::strain::memory_pressure(case).is_some()
-        || (spinner.cores < 0.8 && super::strain::cpu_throttled(case).is_some())
+    if super::resource_pressure::memory_pressure(facts).is_some()
+        || (spinner.cores < 0.8 && super::resource_pressure::cpu_throttled(facts).is_some())
     {
         return None;
     }
@@ -81,10 +81,10 @@ pub(super) fn busy_loop(case: &Case<'_>) -> Option<Verdict> {
     Some(Verdict::new(Cause::BUSY_LOOP, Confidence::Likely, summary).advise(advice_on_spinning(&spinner.name)))
 }
 
-pub(super) fn stalled(case: &Case<'_>) -> Option<Verdict> {
-    let stall = silent_stall(case)?;
+pub(super) fn stalled(facts: &Facts<'_>) -> Option<Verdict> {
+    let stall = silent_stall(facts)?;
     if stall.activities.iter().any(|activity| activity.cores >= IDLE_CORES)
-        || super::strain::memory_pressure(case).is_some()
+        || super::resource_pressure::memory_pressure(facts).is_some()
     {
         return None;
     }
@@ -97,12 +97,12 @@ pub(super) fn stalled(case: &Case<'_>) -> Option<Verdict> {
     Some(Verdict::new(Cause::STALLED, Confidence::Confirmed, summary).advise_all(advice.map(str::to_owned)))
 }
 
-pub(super) fn leaked_processes(case: &Case<'_>) -> Option<Verdict> {
-    let leftovers = &case.evidence.leftovers;
+pub(super) fn leaked_processes(facts: &Facts<'_>) -> Option<Verdict> {
+    let leftovers = &facts.evidence.leftovers;
     let is_meant_to_stay = |left: &&NamedProcess| {
-        let command = case.evidence.process(left.pid).map(|process| process.command.clone());
+        let command = facts.evidence.process(left.pid).map(|process| process.command.clone());
         // One that outlived our own stop of the whole tree is news, whatever it is.
-        case.evidence.stop.is_none() && is_build_daemon(&left.name, &command.unwrap_or_default())
+        facts.evidence.stop.is_none() && is_build_daemon(&left.name, &command.unwrap_or_default())
     };
     let (daemons, leaked): (Vec<&NamedProcess>, Vec<_>) = leftovers.running.iter().partition(is_meant_to_stay);
     let count = Some((leftovers.running_count as usize).saturating_sub(daemons.len())).filter(|count| *count > 0)?;
@@ -110,14 +110,14 @@ pub(super) fn leaked_processes(case: &Case<'_>) -> Option<Verdict> {
     let more = if (1..count).contains(&names.len()) { " and others" } else { "" };
     let colon = if names.is_empty() { "" } else { ": " };
     let processes = if count == 1 { "process" } else { "processes" };
-    let summary = format!("{} left {count} {processes} running{colon}{}{more}", case.name(), names.join(", "));
+    let summary = format!("{} left {count} {processes} running{colon}{}{more}", facts.name(), names.join(", "));
     Some(Verdict::new(Cause::LEAKED_PROCESSES, Confidence::Confirmed, summary))
 }
 
-pub(super) fn zombies(case: &Case<'_>) -> Option<Verdict> {
+pub(super) fn zombies(facts: &Facts<'_>) -> Option<Verdict> {
     /// A shell or a build tool often collects a few children late.
     const TOO_MANY: u32 = 5;
-    let leftovers = &case.evidence.leftovers;
+    let leftovers = &facts.evidence.leftovers;
     let count = Some(leftovers.zombie_count).filter(|count| *count >= TOO_MANY)?;
     let parent = leftovers.zombie_parent.as_ref();
     let by = parent.map(|parent| format!(" by {} (pid {})", parent.name, parent.pid)).unwrap_or_default();

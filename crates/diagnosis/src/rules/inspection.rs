@@ -1,11 +1,11 @@
 //! The verdict on a tree that was looked at for a moment. It says what was seen, and claims no more than that shows.
 
 use super::verdict::{Verdict, confirmed_if};
-use super::{assemble, hang, heap, strain};
-use crate::case::Case;
-use crate::case::doing::{Doing, share_of_cores};
+use super::{assemble, hang, heap, resource_pressure};
 use crate::codes::{AdviceCode, Cause, Confidence};
 use crate::evidence::{Advice, Confines, CpuUse, Ending, Evidence, Gauge, Inspected, Inspection, Wait};
+use crate::facts::Facts;
+use crate::facts::process_state::{ProcessState, share_of_cores};
 use crate::report::Report;
 use crate::units::{duration, signal_name, size};
 
@@ -13,38 +13,38 @@ const NEARLY_FULL: f64 = 0.9;
 
 /// Judges the evidence of `whykilled inspect`. While the tree runs the cause is `ok`, and the news is in the findings.
 pub fn diagnose_inspection(evidence: &Evidence) -> Report {
-    let case = Case::new(evidence);
+    let facts = Facts::new(evidence);
     let Some(tree) = evidence.inspection.as_deref() else { return super::diagnose(evidence) };
     if evidence.ending != Ending::Running {
-        return assemble(&case, ended(&case, tree), Vec::new());
+        return assemble(&facts, ended(&facts, tree), Vec::new());
     }
     let found = [
-        strain::memory_pressure(&case),
-        throttled(&case, tree),
+        resource_pressure::memory_pressure(&facts),
+        throttled(&facts, tree),
         stalled(tree),
         spinning(tree),
-        strain::near_limit(&case).or_else(|| other_memory_limit(tree)),
+        resource_pressure::near_limit(&facts).or_else(|| other_memory_limit(tree)),
         few_tasks_left(tree),
         few_files_left(tree),
-        heap::heap_above_limit(&case),
-        strain::tmpfs_in_memory(&case),
-        hang::zombies(&case),
+        heap::heap_above_limit(&facts),
+        resource_pressure::tmpfs_in_memory(&facts),
+        hang::zombies(&facts),
     ];
     let mut findings: Vec<Verdict> = found.into_iter().flatten().collect();
     // That is an option of `run`, and this tree was started without it.
     findings.iter_mut().for_each(|finding| finding.advice.retain(|advice| *advice.code() != AdviceCode::USE_GUARD));
-    let summary = findings.first().map_or_else(|| overview(&case, tree), |finding| finding.summary.clone());
-    assemble(&case, Verdict::new(Cause::OK, Confidence::Confirmed, summary), findings)
+    let summary = findings.first().map_or_else(|| overview(&facts, tree), |finding| finding.summary.clone());
+    assemble(&facts, Verdict::new(Cause::OK, Confidence::Confirmed, summary), findings)
 }
 
-fn ended(case: &Case<'_>, tree: &Inspection) -> Verdict {
-    let evidence = case.evidence;
+fn ended(facts: &Facts<'_>, tree: &Inspection) -> Verdict {
+    let evidence = facts.evidence;
     let how = match (evidence.exit_code, evidence.exit_signal) {
         (Some(code), _) => format!(" with exit code {code}"),
         (_, Some(signal)) => format!(" by {}", signal_name(signal)),
         _ => String::new(),
     };
-    let who = format!("{} (pid {})", case.name(), evidence.pid.unwrap_or_default());
+    let who = format!("{} (pid {})", facts.name(), evidence.pid.unwrap_or_default());
     let summary = match &tree.uncollected_by {
         Some(parent) => {
             format!("{who} has ended{how}, and is a zombie until {} (pid {}) collects it", parent.name, parent.pid)
@@ -59,7 +59,7 @@ fn ended(case: &Case<'_>, tree: &Inspection) -> Verdict {
 }
 
 /// Of the processes that are doing this, the one that uses most CPU.
-fn busiest(tree: &Inspection, doing: Doing) -> Option<&Inspected> {
+fn busiest(tree: &Inspection, doing: ProcessState) -> Option<&Inspected> {
     let alike = tree.processes.iter().rev().filter(|process| tree.doing(process) == doing);
     alike.max_by(|one, other| one.cores.total_cmp(&other.cores))
 }
@@ -69,8 +69,10 @@ fn sentence(tree: &Inspection, process: &Inspected) -> String {
 }
 
 /// The headline when nothing is amiss.
-fn overview(case: &Case<'_>, tree: &Inspection) -> String {
-    let active = [Doing::Queued, Doing::DiskWait, Doing::Working].into_iter().find_map(|doing| busiest(tree, doing));
+fn overview(facts: &Facts<'_>, tree: &Inspection) -> String {
+    let active = [ProcessState::Queued, ProcessState::DiskWait, ProcessState::Working]
+        .into_iter()
+        .find_map(|doing| busiest(tree, doing));
     let started = tree.processes.iter().any(|process| process.is_new);
     match (active, tree.processes.as_slice()) {
         // Most of the work may be that of children which came and went between the looks.
@@ -79,16 +81,16 @@ fn overview(case: &Case<'_>, tree: &Inspection) -> String {
         {
             sentence(tree, process)
         }
-        _ if tree.cores >= 0.05 => format!("{} is working: its tree uses {}", case.name(), share_of_cores(tree.cores)),
-        _ if started => format!("{} is starting processes, and uses next to no CPU", case.name()),
+        _ if tree.cores >= 0.05 => format!("{} is working: its tree uses {}", facts.name(), share_of_cores(tree.cores)),
+        _ if started => format!("{} is starting processes, and uses next to no CPU", facts.name()),
         (_, [only]) => sentence(tree, only),
-        (_, all) => format!("{} is idle: its {} processes are waiting", case.name(), all.len()),
+        (_, all) => format!("{} is idle: its {} processes are waiting", facts.name(), all.len()),
     }
 }
 
 /// The counters are a whole cgroup's, so they count only where this tree is held back too.
-fn throttled(case: &Case<'_>, tree: &Inspection) -> Option<Verdict> {
-    let process = busiest(tree, Doing::Throttled);
+fn throttled(facts: &Facts<'_>, tree: &Inspection) -> Option<Verdict> {
+    let process = busiest(tree, ProcessState::Throttled);
     let quota = process.map_or(tree.confines.first(), |process| tree.confines_of(process))?.cpu.as_ref()?;
     // Processes that live for less than the inspection show only in the total.
     if !quota.throttles() || (process.is_none() && (tree.cores < quota.limit_cores / 2.0 || quota.periods < 5)) {
@@ -96,13 +98,13 @@ fn throttled(case: &Case<'_>, tree: &Inspection) -> Option<Verdict> {
     }
     let summary = match process {
         Some(process) => sentence(tree, process),
-        None => format!("{} is throttled by its CPU limit: its tree gets {}", case.name(), share_of_cores(tree.cores)),
+        None => format!("{} is throttled by its CPU limit: its tree gets {}", facts.name(), share_of_cores(tree.cores)),
     };
     // The advice is that of a run which was throttled throughout under this limit.
     let (limit_cores, periods) = (Some(quota.limit_cores), Some(u64::MAX));
     let cpu = CpuUse { limit_cores, periods, throttled_periods: periods, ..CpuUse::default() };
-    let run = Evidence { cpu, host: case.evidence.host.clone(), ..Evidence::default() };
-    let mut advice = strain::cpu_throttled(&Case::new(&run))?.advice;
+    let run = Evidence { cpu, host: facts.evidence.host.clone(), ..Evidence::default() };
+    let mut advice = resource_pressure::cpu_throttled(&Facts::new(&run))?.advice;
     if quota.is_parents {
         advice = vec![Advice::in_words("The limit is on a parent cgroup: raise or remove it there.")];
     }
@@ -113,8 +115,9 @@ fn throttled(case: &Case<'_>, tree: &Inspection) -> Option<Verdict> {
 fn keeps_pace(tree: &Inspection, process: &Inspected) -> bool {
     /// No real pipeline is longer, and pipes may form a ring.
     const MOST_FOLLOWED: usize = 16;
-    let is_active =
-        |other: &Inspected| other.is_new || !matches!(tree.doing(other), Doing::Idle | Doing::Blocked | Doing::Zombie);
+    let is_active = |other: &Inspected| {
+        other.is_new || !matches!(tree.doing(other), ProcessState::Idle | ProcessState::Blocked | ProcessState::Zombie)
+    };
     let is_server = |other: &Inspected| other.serves.is_some() || other.wait == Wait::Events;
     if process.wait == Wait::Socket && process.connected_to.is_none() {
         // The other end of a local socket is not shown, and a server's workers wait on one for their next job.
@@ -147,12 +150,12 @@ fn stalled(tree: &Inspection) -> Option<Verdict> {
         Wait::PipeWrite,
         Wait::PipeRead,
     ];
-    let halted = busiest(tree, Doing::Frozen).or_else(|| busiest(tree, Doing::Stopped));
-    let blocked = || tree.processes.iter().filter(|process| tree.doing(process) == Doing::Blocked);
+    let halted = busiest(tree, ProcessState::Frozen).or_else(|| busiest(tree, ProcessState::Stopped));
+    let blocked = || tree.processes.iter().filter(|process| tree.doing(process) == ProcessState::Blocked);
     let waiting_for = |wait| blocked().find(|process| process.wait == wait && !keeps_pace(tree, process));
     let process = halted.or_else(|| ORDER.into_iter().find_map(waiting_for))?;
     let remedy = match (tree.doing(process), process.wait) {
-        (Doing::Frozen, _) => Some("Thaw it: `docker unpause`, `systemctl thaw`, or 0 in its cgroup.freeze."),
+        (ProcessState::Frozen, _) => Some("Thaw it: `docker unpause`, `systemctl thaw`, or 0 in its cgroup.freeze."),
         (_, Wait::Stopped | Wait::FileLock) if !process.awaited.is_empty() => None,
         (_, Wait::Events) => hang::remedy_for(Wait::Socket),
         (_, wait) => hang::remedy_for(wait),
@@ -166,7 +169,7 @@ fn stalled(tree: &Inspection) -> Option<Verdict> {
 }
 
 fn spinning(tree: &Inspection) -> Option<Verdict> {
-    let process = busiest(tree, Doing::Spinning)?;
+    let process = busiest(tree, ProcessState::Spinning)?;
     let advice = format!("One look cannot tell a loop from honest work. {}", hang::advice_on_spinning(&process.name));
     Some(Verdict::new(Cause::BUSY_LOOP, Confidence::Likely, sentence(tree, process)).advise(advice))
 }

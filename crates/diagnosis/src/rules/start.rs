@@ -2,9 +2,9 @@
 
 use super::Verdict;
 use super::victim::Who;
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::StartProblem;
+use crate::facts::Facts;
 use crate::signs::Meaning;
 use crate::units::{cores, duration, percent};
 
@@ -13,8 +13,8 @@ const HANDSHAKE_MS: u64 = 60_000;
 /// A socket's path has room for 107 bytes, and go-plugin adds `/plugin` and up to ten digits to TMPDIR.
 const LONGEST_SAFE_TMPDIR: usize = 90;
 
-pub(super) fn not_started(case: &Case<'_>) -> Option<Verdict> {
-    let failure = case.evidence.start_failure.as_ref()?;
+pub(super) fn not_started(facts: &Facts<'_>) -> Option<Verdict> {
+    let failure = facts.evidence.start_failure.as_ref()?;
     let detail = &failure.detail;
     let (reason, advice) = match failure.problem {
         StartProblem::NotFound if detail.contains('/') => (format!("{detail} does not exist"), "Check the path."),
@@ -58,20 +58,20 @@ pub(super) fn not_started(case: &Case<'_>) -> Option<Verdict> {
     let verdict = Verdict::new(
         Cause::START_FAILED,
         Confidence::Confirmed,
-        format!("{} could not be started: {reason}", case.name()),
+        format!("{} could not be started: {reason}", facts.name()),
     );
     Some(if advice.is_empty() { verdict } else { verdict.advise(advice) })
 }
 
-pub(super) fn plugin_not_started(case: &Case<'_>) -> Option<Verdict> {
-    let evidence = case.evidence;
-    let provider = Who::last_provider(case);
-    let name = provider.name(case);
+pub(super) fn plugin_not_started(facts: &Facts<'_>) -> Option<Verdict> {
+    let evidence = facts.evidence;
+    let provider = Who::last_provider(facts);
+    let name = provider.name(facts);
     let shim_saw_none = evidence.plugin.as_ref().is_some_and(|plugin| !plugin.handshake_seen)
         && evidence.exit_code.is_some()
-        && case.failed();
-    let timed_out = case.said(Meaning::PluginStartTimeout);
-    let line = timed_out.or(case.said(Meaning::PluginNoHandshake));
+        && facts.failed();
+    let timed_out = facts.said(Meaning::PluginStartTimeout);
+    let line = timed_out.or(facts.said(Meaning::PluginNoHandshake));
     if line.is_none() && !shim_saw_none {
         return None;
     }
@@ -79,7 +79,7 @@ pub(super) fn plugin_not_started(case: &Case<'_>) -> Option<Verdict> {
     let too_long =
         tmpdirs.map(|tmpdir| tmpdir.trim_end_matches('/').len()).max().filter(|length| *length > LONGEST_SAFE_TMPDIR);
     let verdict = match too_long {
-        _ if timed_out.is_some() => missed_handshake(case, &name),
+        _ if timed_out.is_some() => missed_handshake(facts, &name),
         Some(length) => Verdict::new(
             Cause::START_FAILED,
             Confidence::Likely,
@@ -104,20 +104,20 @@ pub(super) fn plugin_not_started(case: &Case<'_>) -> Option<Verdict> {
             "Terraform hides a plugin's stderr. See it with TF_LOG=debug, or put the provider behind `whykilled shim`.",
         ),
     };
-    Some(verdict.because_it_said(line).victim(case, provider).unless_cause_is(&[Cause::OOM_KILL, Cause::MEMORY_GUARD]))
+    Some(verdict.because_it_said(line).victim(facts, provider).unless_cause_is(&[Cause::OOM_KILL, Cause::MEMORY_GUARD]))
 }
 
 /// A shim that was killed around the deadline, with no handshake yet, was killed for that.
-pub(super) fn shim_missed_handshake(case: &Case<'_>) -> Option<Verdict> {
-    case.evidence.plugin.as_ref().filter(|plugin| !plugin.handshake_seen)?;
-    let waited = case.evidence.elapsed_ms.filter(|elapsed| *elapsed >= HANDSHAKE_MS / 4 * 3)?;
+pub(super) fn shim_missed_handshake(facts: &Facts<'_>) -> Option<Verdict> {
+    facts.evidence.plugin.as_ref().filter(|plugin| !plugin.handshake_seen)?;
+    let waited = facts.evidence.elapsed_ms.filter(|elapsed| *elapsed >= HANDSHAKE_MS / 4 * 3)?;
     let fact = format!("no handshake after {}, and then the shim was killed", duration(waited));
-    Some(missed_handshake(case, &case.name()).victim(case, Who::Command).because(fact))
+    Some(missed_handshake(facts, &facts.name()).victim(facts, Who::Command).because(fact))
 }
 
-fn missed_handshake(case: &Case<'_>, name: &str) -> Verdict {
+fn missed_handshake(facts: &Facts<'_>, name: &str) -> Verdict {
     let missed = format!("{name} missed its {} s handshake", HANDSHAKE_MS / 1000);
-    match case.evidence.cpu.limit_cores.zip(case.throttled_ratio().filter(|ratio| *ratio >= 0.5)) {
+    match facts.evidence.cpu.limit_cores.zip(facts.throttled_ratio().filter(|ratio| *ratio >= 0.5)) {
         Some((limit, ratio)) => {
             let summary =
                 format!("{missed}: under cpu: {} it was throttled in {} of CPU periods", cores(limit), percent(ratio));
@@ -125,7 +125,7 @@ fn missed_handshake(case: &Case<'_>, name: &str) -> Verdict {
         }
         None => Verdict::new(Cause::START_FAILED, Confidence::Likely, missed)
             .advise("Run it again under `whykilled run --stall-after 20s` to see what the plugin is waiting for.")
-            .advise_all(case.said(Meaning::Killed).map(|_| {
+            .advise_all(facts.said(Meaning::Killed).map(|_| {
                 "The host sends SIGKILL at that deadline. One that came sooner is from elsewhere, most often for memory."
                     .to_owned()
             })),

@@ -1,9 +1,9 @@
 //! The list of all rules. Among rules of one role, the earlier row goes first.
 
-use super::pod::{self, PodCase};
+use super::pod::{self, PodFacts};
 use super::verdict::Verdict;
-use super::{crash, disk, fit, go, hang, heap, limits, log, oom, start, stop, strain, told};
-use crate::case::Case;
+use super::{crash, disk, fit, go, hang, heap, limits, log, oom, output_signs, resource_pressure, start, stop};
+use crate::facts::Facts;
 
 /// The `tracing` target that tells which rules fired.
 pub(super) const TRACE: &str = "whykilled::rules";
@@ -26,7 +26,7 @@ pub(super) enum Role {
 pub(super) struct Rule {
     name: &'static str,
     role: Role,
-    judge: fn(&Case<'_>) -> Option<Verdict>,
+    judge: fn(&Facts<'_>) -> Option<Verdict>,
 }
 
 /// A row whose name is the path of its function. A rule marked `of a pod` applies only where there is one.
@@ -35,23 +35,23 @@ macro_rules! rule {
         Rule { name: stringify!($judge), role: Role::$role, judge: $judge }
     };
     ($role:ident of a pod, $judge:path) => {
-        Rule { name: stringify!($judge), role: Role::$role, judge: |case| $judge(&PodCase::new(case)?) }
+        Rule { name: stringify!($judge), role: Role::$role, judge: |facts| $judge(&PodFacts::new(facts)?) }
     };
 }
 
 const RULES: &[Rule] = &[
     rule!(Account of a pod, pod::removal::removed),
     rule!(Account of a pod, pod::memory::limit_too_small),
-    rule!(Account of a pod, pod::obstacles::waiting),
+    rule!(Account of a pod, pod::start_failures::waiting),
     rule!(Account of a pod, pod::memory::killed),
-    rule!(Account of a pod, pod::obstacles::failed_start),
+    rule!(Account of a pod, pod::start_failures::failed_start),
     rule!(Account of a pod, pod::probes::by_event),
-    rule!(Account of a pod, pod::note::verdict),
-    rule!(Account of a pod, pod::note::last_seen_near_limit),
+    rule!(Account of a pod, pod::termination_message::verdict),
+    rule!(Account of a pod, pod::termination_message::last_seen_near_limit),
     rule!(Account of a pod, pod::memory::killed_in_same_pod),
     rule!(Account of a pod, pod::probes::by_timing),
-    rule!(Account of a pod, pod::obstacles::by_event),
-    rule!(Account of a pod, pod::claims::being_provisioned),
+    rule!(Account of a pod, pod::start_failures::by_event),
+    rule!(Account of a pod, pod::volume_claims::being_provisioned),
     rule!(Account of a pod, pod::probes::by_failures),
     rule!(Account of a pod, pod::removal::replaced),
     rule!(Account of a pod, pod::node::trouble),
@@ -63,7 +63,7 @@ const RULES: &[Rule] = &[
     rule!(Cause, stop::stopped_descendant),
     rule!(Cause, limits::cpu_time),
     rule!(Cause, limits::file_size),
-    rule!(Cause, told::account),
+    rule!(Cause, output_signs::account),
     rule!(Cause, oom::reported_by_tool),
     rule!(Cause, heap::heap_limit),
     rule!(Cause, limits::pids),
@@ -76,24 +76,24 @@ const RULES: &[Rule] = &[
     rule!(Ending, crash::signal_to_descendant),
     rule!(Ending, crash::reported_crash),
     rule!(Ending, crash::plugin_lost),
-    rule!(Ending, told::hint),
-    rule!(Ending, told::unexplained_kill),
-    rule!(Ending, told::open_question),
-    rule!(Ending, told::termination),
-    rule!(Ending, told::mention),
-    rule!(Finding, told::survived),
+    rule!(Ending, output_signs::hint),
+    rule!(Ending, output_signs::unexplained_kill),
+    rule!(Ending, output_signs::open_question),
+    rule!(Ending, output_signs::termination),
+    rule!(Ending, output_signs::mention),
+    rule!(Finding, output_signs::survived),
     rule!(Finding, oom::survived_kill),
     rule!(Finding, stop::survived_stop),
     rule!(Finding, oom::neighbour_killed),
     rule!(Finding of a pod, pod::earlier_oom_kill),
     rule!(Finding, fit::fitted),
     rule!(Finding, heap::heap_above_limit),
-    rule!(Finding, strain::tmpfs_in_memory),
-    rule!(Warning, strain::cpu_throttled),
+    rule!(Finding, resource_pressure::tmpfs_in_memory),
+    rule!(Warning, resource_pressure::cpu_throttled),
     rule!(Finding of a pod, pod::small_cpu_limit),
-    rule!(Warning, strain::memory_pressure),
-    rule!(Warning, strain::near_limit),
-    rule!(Warning, strain::memory_growth),
+    rule!(Warning, resource_pressure::memory_pressure),
+    rule!(Warning, resource_pressure::near_limit),
+    rule!(Warning, resource_pressure::memory_growth),
     rule!(Finding, go::memory),
     rule!(Warning, hang::busy_loop),
     rule!(Finding, hang::stalled),
@@ -105,8 +105,8 @@ const RULES: &[Rule] = &[
 pub(super) const SIGNAL_TO_ROOT: Rule = rule!(Ending, crash::signal_to_root);
 
 impl Rule {
-    pub fn apply(&self, case: &Case<'_>) -> Option<Verdict> {
-        let verdict = (self.judge)(case)?.given_by(self.name);
+    pub fn apply(&self, facts: &Facts<'_>) -> Option<Verdict> {
+        let verdict = (self.judge)(facts)?.given_by(self.name);
         // No summary: it may quote the command.
         let (cause, confidence) = (&verdict.cause, verdict.confidence);
         tracing::debug!(target: TRACE, rule = self.name, role = ?self.role, %cause, %confidence, "fired");
@@ -115,6 +115,6 @@ impl Rule {
 }
 
 /// The verdicts of the rules that have one of these roles and apply. Each rule is tried only when it is asked for.
-pub(super) fn verdicts(case: &Case<'_>, roles: &[Role]) -> impl Iterator<Item = Verdict> {
-    RULES.iter().filter(|rule| roles.contains(&rule.role)).filter_map(|rule| rule.apply(case))
+pub(super) fn verdicts(facts: &Facts<'_>, roles: &[Role]) -> impl Iterator<Item = Verdict> {
+    RULES.iter().filter(|rule| roles.contains(&rule.role)).filter_map(|rule| rule.apply(facts))
 }

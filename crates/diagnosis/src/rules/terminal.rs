@@ -1,13 +1,13 @@
 //! Output that went straight to a terminal. Some limits show only in what a program prints, so they stay open.
 
 use super::verdict::Verdict;
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
+use crate::facts::Facts;
 use crate::linux::{SIGABRT, SIGTRAP};
 
 /// Says so in the two verdicts that are given only because no limit was found.
-pub(super) fn with_unseen_output(case: &Case<'_>, mut verdict: Verdict) -> Verdict {
-    let evidence = case.evidence;
+pub(super) fn with_unseen_output(facts: &Facts<'_>, mut verdict: Verdict) -> Verdict {
+    let evidence = facts.evidence;
     let aborted = || {
         let signal = verdict.victim.as_ref().and_then(|victim| victim.signal);
         matches!(signal.or(evidence.exit_code.map(|code| code.saturating_sub(128))), Some(SIGABRT | SIGTRAP))

@@ -1,9 +1,9 @@
 //! What one rule has to say.
 
 use super::victim::Who;
-use crate::case::{Case, Limit};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::Advice;
+use crate::facts::{Facts, Limit};
 use crate::report::{QUOTE, Victim};
 
 /// A cause or a finding, with its grounds and its remedy.
@@ -41,8 +41,8 @@ impl Verdict {
         Verdict { rule, ..self }
     }
 
-    pub fn victim(self, case: &Case<'_>, who: Who<'_>) -> Verdict {
-        Verdict { victim: who.victim(case), ..self }
+    pub fn victim(self, facts: &Facts<'_>, who: Who<'_>) -> Verdict {
+        Verdict { victim: who.victim(facts), ..self }
     }
 
     /// The signal that ended the victim, where the cause tells that though no status did.

@@ -1,7 +1,7 @@
 //! Who a verdict is about. A rule says whom it means, and only this module makes a name or a [`Victim`] of that.
 
-use crate::case::Case;
 use crate::evidence::{LoggedTask, Process, Source};
+use crate::facts::Facts;
 use crate::report::Victim;
 use crate::signs::Shown;
 use crate::text::{CommandLine, Text};
@@ -43,19 +43,19 @@ impl<'a> Who<'a> {
     }
 
     /// The Terraform provider that was seen last. Under a shim, the command is one whatever its name.
-    pub fn last_provider(case: &Case<'a>) -> Who<'a> {
+    pub fn last_provider(facts: &Facts<'a>) -> Who<'a> {
         let is_provider = |process: &&Process| Tool::kind_of(&process.name) == Some(Kind::Provider);
-        match case.evidence.processes.iter().filter(is_provider).max_by_key(|process| process.last_seen_ms) {
+        match facts.evidence.processes.iter().filter(is_provider).max_by_key(|process| process.last_seen_ms) {
             Some(provider) => Who::Process(provider),
-            None if case.evidence.plugin.is_some() => Who::Command,
+            None if facts.evidence.plugin.is_some() => Who::Command,
             None => Who::Unseen("a plugin"),
         }
     }
 
     /// What a summary calls it: `pip`, `cc1plus under pip`, `java in web`, `a process of pip`.
-    pub fn name(self, case: &Case<'_>) -> String {
-        let evidence = case.evidence;
-        let run = case.name();
+    pub fn name(self, facts: &Facts<'_>) -> String {
+        let evidence = facts.evidence;
+        let run = facts.name();
         match self {
             Who::Process(Process { name, .. }) | Who::Logged(LoggedTask { name, .. }) if evidence.subject.is_some() => {
                 format!("{name} in {run}")
@@ -70,8 +70,8 @@ impl<'a> Who<'a> {
     }
 
     /// The report's `victim`, from whatever is known of it.
-    pub fn victim(self, case: &Case<'_>) -> Option<Victim> {
-        let evidence = case.evidence;
+    pub fn victim(self, facts: &Facts<'_>) -> Option<Victim> {
+        let evidence = facts.evidence;
         let (name, pid, signal, command) = match (self, evidence.root()) {
             (Who::Process(process), _) | (Who::Command, Some(process)) => {
                 (process.name.clone(), Some(process.pid), process.signal, process.command.clone())

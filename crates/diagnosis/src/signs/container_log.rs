@@ -1,6 +1,6 @@
 //! What a container said at its end: in its log, and in its termination message.
 
-use super::{json_entries, traces, without_margin};
+use super::{json_entries, stack_traces, without_margin};
 use crate::evidence::Output;
 use crate::text::{KnownSecrets, Text, cut, strip_controls};
 
@@ -30,7 +30,8 @@ impl Output {
         let is_news = |line: &&str| !line.trim().is_empty() && !message.lines().any(|said| said == *line);
         let lines: Vec<&str> = end.lines().filter(is_news).collect();
         let error = output.error_line.as_deref().and_then(|error| place_of(error, &lines));
-        let shown = traces::folded(&lines, error, SHOWN_LINES).into_iter().map(|line| cut(&line, SHOWN_LINE_BYTES));
+        let shown =
+            stack_traces::folded(&lines, error, SHOWN_LINES).into_iter().map(|line| cut(&line, SHOWN_LINE_BYTES));
         let shown: Vec<String> = shown.chain(message.lines().map(str::to_owned)).collect();
         output.tail = (log.is_some() || !shown.is_empty()).then(|| Text::new(&shown.join("\n")));
         output.error_line = output.error_line.map(|line| Text::line(json_entries::without_level(&line)));
@@ -40,7 +41,7 @@ impl Output {
 
 fn last_words(log: &str) -> String {
     let lines: Vec<&str> = log.lines().collect();
-    let in_traces = traces::in_traces(&lines);
+    let in_traces = stack_traces::in_traces(&lines);
     let mut counted = (0..lines.len()).rev().filter(|place| !in_traces[*place] && !lines[*place].trim().is_empty());
     lines[counted.nth(WEIGHED_LINES - 1).unwrap_or(0)..].join("\n")
 }

@@ -1,7 +1,7 @@
 //! Picks the line that a person would quote from the end of a failed run's output.
 
 use super::pattern::Pattern;
-use super::traces::{is_frame, is_indented};
+use super::stack_traces::{is_frame, is_indented};
 use super::without_margin;
 
 /// Further up, a line is more likely to be about something that was survived.

@@ -1,28 +1,28 @@
 //! What programs print when something dies or hits a limit, and how to read a log for it.
 //!
-//! `table/` holds the knowledge, and a [`Story`] decides which of the signs in a log explain its end.
+//! `table/` holds the knowledge, and a [`LogScanner`] decides which of the signs in a log explain its end.
 
 mod container_log;
 mod error_line;
 mod figures;
 mod json_entries;
+mod log_scanner;
 mod matching;
 mod output;
 mod pattern;
 mod quotation;
 mod sign;
-mod story;
+mod stack_traces;
 mod table;
-mod traces;
 mod weighing;
 
 pub(crate) use figures::Shown;
+pub use log_scanner::{LogScanner, MOST_KILLS, ScannedLog, words_around};
 pub use quotation::is_quoted_record;
 pub use sign::Meaning;
 pub(crate) use sign::Weight;
-pub use story::{MOST_KILLS, Story, Told, words_around};
-pub(crate) use traces::is_frame;
-pub use traces::is_of_trace;
+pub(crate) use stack_traces::is_frame;
+pub use stack_traces::is_of_trace;
 
 /// A reader of long logs can pass over the lines that have none of these, in any case.
 pub fn keywords() -> impl Iterator<Item = &'static str> {

@@ -1,6 +1,6 @@
 //! Picks out of a command's output the lines that matter.
 
-use super::story::Story;
+use super::log_scanner::LogScanner;
 use super::{error_line, without_margin};
 use crate::evidence::Output;
 use crate::text::{KnownSecrets, Text, strip_controls};
@@ -36,7 +36,7 @@ impl Output {
         };
         if has_failed {
             for stream in &plain {
-                let mut story = Story::default();
+                let mut story = LogScanner::default();
                 stream.lines().fold("", |previous, line| {
                     story.read(previous, line);
                     line

@@ -1,9 +1,9 @@
 //! Decides which of a log's signs explain its end, and which the run got over.
 
 use super::error_line::{self, Errors};
+use super::log_scanner::{ScannedLog, Seen};
 use super::quotation::is_passing_trouble;
 use super::sign::{Meaning, Weight};
-use super::story::{Seen, Told};
 use crate::codes::Cause;
 use crate::evidence::Sighting;
 use crate::text::KnownSecrets;
@@ -52,7 +52,7 @@ struct Log<'a> {
     failed_at: Option<u64>,
 }
 
-pub(super) fn weigh(seen: &[Seen], end: &str, lines: u64, has_failed: bool, secrets: &KnownSecrets) -> Told {
+pub(super) fn weigh(seen: &[Seen], end: &str, lines: u64, has_failed: bool, secrets: &KnownSecrets) -> ScannedLog {
     let is_sign = |at: u64| seen.iter().any(|one| one.at == at && one.meaning.is_cause());
     let errors =
         if has_failed && seen.is_empty() { Errors::default() } else { error_line::last_errors(end, lines, is_sign) };
@@ -84,7 +84,7 @@ pub(super) fn weigh(seen: &[Seen], end: &str, lines: u64, has_failed: bool, secr
         }
     }
     sightings.drain(..sightings.len().saturating_sub(MOST_SIGHTINGS));
-    Told {
+    ScannedLog {
         sightings,
         kills: log.by_victim(&of_journal, secrets),
         fails_anew: of_journal.last().is_some_and(|kill| log.errors.specific > Some(kill.at)),
@@ -92,7 +92,7 @@ pub(super) fn weigh(seen: &[Seen], end: &str, lines: u64, has_failed: bool, secr
         succeeded: !failed && success.is_some(),
         exit_code: exit.and_then(|one| one.figure("code")?.parse().ok()).filter(|code| (1..256).contains(code)),
         lines_after: standing.iter().rfind(|one| one.meaning.is_cause()).map_or(0, |one| lines - one.at),
-        ..Told::default()
+        ..ScannedLog::default()
     }
 }
 

@@ -1,8 +1,8 @@
 //! The memory to ask for.
 
-use crate::case::Case;
-use crate::case::next_try::Ground;
 use crate::codes::{Cause, Confidence, Scope};
+use crate::facts::Facts;
+use crate::facts::next_limit::Ground;
 use crate::report::Report;
 use crate::units::{MIB, round_up, size};
 use serde::Serialize;
@@ -113,7 +113,7 @@ fn after_kill(report: &Report, killed_at: u64) -> (u64, String) {
     let limit =
         report.memory.limit_bytes.filter(|limit| (*limit..=limit.saturating_add(limit / 4)).contains(&killed_at));
     let limit = limit.filter(|_| swapped_bytes(report, true) == 0);
-    let next = Case::new(&report.evidence).next_try(limit.unwrap_or(killed_at));
+    let next = Facts::new(&report.evidence).next_try(limit.unwrap_or(killed_at));
     let how = match next.ground {
         Ground::Level => "that plus half".to_owned(),
         Ground::Burst => "it was still climbing fast, so the limit allows for much more".to_owned(),

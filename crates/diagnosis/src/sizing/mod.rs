@@ -1,9 +1,9 @@
 //! Requests and limits for a container, from the reports of its runs.
 
+mod caveats;
 mod cpu;
 mod job;
 mod memory;
-mod notes;
 #[cfg(test)]
 mod tests;
 
@@ -101,7 +101,7 @@ impl Sizing {
 impl Size {
     fn of(reports: &[&Report]) -> Option<Size> {
         let memory = memory::size_of(reports)?;
-        let (notes, advice) = (notes::notes(reports, &memory), notes::advice(reports, &memory));
+        let (notes, advice) = (caveats::notes(reports, &memory), caveats::advice(reports, &memory));
         Some(Size { runs: reports.len(), memory, cpu: cpu::size_of(reports), notes, advice })
     }
 

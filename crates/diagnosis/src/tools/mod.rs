@@ -2,13 +2,13 @@
 
 mod building;
 mod catalog;
-mod lighter;
+mod lighter_settings;
 mod runtime;
 mod settings;
 mod variables;
 
 pub(crate) use building::{is_build_daemon, is_build_program};
-pub use lighter::{Room, Surroundings, lighter_settings};
+pub use lighter_settings::{Room, Surroundings, lighter_settings};
 pub(crate) use runtime::Runtime;
 pub(crate) use variables::assignments_in;
 

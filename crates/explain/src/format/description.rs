@@ -51,9 +51,9 @@ impl Format for Described {
         let Some(description) = self.description.take().filter(|_| input.has_room_for_reports(reports)) else {
             return Ok(());
         };
-        match input.found.saved.add_description(description) {
+        match input.parsed.saved.add_description(description) {
             Some(added) => {
-                input.found.allowance.spend_on_reports(reports);
+                input.parsed.allowance.spend_on_reports(reports);
                 return input.note_added(added, None);
             }
             None => input.hand_back(&lines.join("\n"), None),

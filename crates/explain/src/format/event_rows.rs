@@ -17,12 +17,12 @@ impl Format for EventRows {
     }
 
     fn read(&mut self, line: Line<'_>, input: &mut Input<'_>) -> Result<Outcome, Refusal> {
-        let pods = input.found.saved.pod_count();
+        let pods = input.parsed.saved.pod_count();
         let may_be_row = SEARCH.as_ref().is_some_and(|search| search.is_match(line.body));
-        if !(may_be_row && input.has_room_for_reports(1) && input.found.saved.add_listed_event(line.body)) {
+        if !(may_be_row && input.has_room_for_reports(1) && input.parsed.saved.add_listed_event(line.body)) {
             return Ok(Outcome::Passed);
         }
-        input.found.allowance.spend_on_reports(input.found.saved.pod_count() - pods);
+        input.parsed.allowance.spend_on_reports(input.parsed.saved.pod_count() - pods);
         input.note_added(Added::Whole, None).map(|()| Outcome::Taken)
     }
 }

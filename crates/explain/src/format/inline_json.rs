@@ -1,8 +1,8 @@
 //! A pod, an Event, a container or a report as JSON at the end of a log's line, as after `app-1 | `.
 
 use super::{Format, Line, Outcome};
-use crate::budget;
 use crate::input::Input;
+use crate::memory_budget;
 use crate::refusal::Refusal;
 
 const KEYWORDS: &[&str] = &[
@@ -33,7 +33,7 @@ impl Format for InlineJson {
             return Ok(Outcome::Passed);
         };
         let start = line.body[..brace].strip_suffix('[').map_or(brace, str::len);
-        match budget::json(&line.body[start..]) {
+        match memory_budget::json(&line.body[start..]) {
             Ok(Ok(value)) => input.add_value(value, false).map(|()| Outcome::Taken),
             _ => Ok(Outcome::Passed),
         }

@@ -3,9 +3,9 @@
 use super::inline_json::names_an_object;
 use super::json_stream::{Fed, JsonStream};
 use super::{Format, Line, Outcome};
-use crate::budget;
 use crate::input::Input;
 use crate::lines::Then;
+use crate::memory_budget;
 use crate::refusal::Refusal;
 
 /// JSON beyond the limits is refused if it starts this early. Later on, it is one odd line of a log.
@@ -87,12 +87,12 @@ impl Json {
     }
 
     fn parse(&self, text: &str, is_cut: bool, input: &mut Input<'_>) -> Result<(), Refusal> {
-        match budget::json(text) {
+        match memory_budget::json(text) {
             Err(refusal) if self.first_line <= FIRST_LINES => return Err(refusal),
             Ok(Ok(value)) => return input.add_value(value, is_cut),
             Ok(Err(error)) if text.contains("\"apiVersion\"") || names_an_object(text) => {
                 input.note_damage(&format!("it is not valid JSON ({error} of the object)"));
-                let before = input.found.saved.mark();
+                let before = input.parsed.saved.mark();
                 input.add_loose_status(text, before);
             }
             _ => input.hand_back(text, None),

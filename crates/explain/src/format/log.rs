@@ -3,10 +3,10 @@
 use super::excerpt::Excerpt;
 use super::{Format, Line, Outcome};
 use crate::input::Input;
+use crate::log_evidence::LogText;
 use crate::prefix::after_stamp;
 use crate::refusal::Refusal;
-use crate::told::LogText;
-use whykilled_diagnosis::signs::{self, Story};
+use whykilled_diagnosis::signs::{self, LogScanner};
 
 /// Whether an input is a log at all shows within so many lines.
 const SAMPLED_LINES: u64 = 500;
@@ -28,7 +28,7 @@ const LEVELS: &[&str] = &[
 
 #[derive(Default)]
 pub(super) struct Log {
-    story: Story,
+    story: LogScanner,
     excerpt: Excerpt,
     lines: u64,
     /// The pod of the last sign of trouble, and of the last line.

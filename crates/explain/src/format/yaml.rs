@@ -2,9 +2,9 @@
 
 use super::yaml_text::{self, YamlText};
 use super::{Format, Line, Outcome};
-use crate::budget::{Budget, Metered};
 use crate::input::Input;
 use crate::lines::Then;
+use crate::memory_budget::{Budget, Metered};
 use crate::refusal::{MAX_DEPTH, MAX_OBJECT_BYTES, MAX_YAML_ALIASES, Refusal};
 use serde::de::DeserializeSeed;
 use serde_json::Value;
@@ -63,7 +63,7 @@ fn add(text: &str, input: &mut Input<'_>) -> Result<(), Refusal> {
         }
         return items.iter().try_for_each(|item| add(item, input));
     }
-    let (pods, before) = (input.found.saved.pod_count(), input.found.saved.mark());
+    let (pods, before) = (input.parsed.saved.pod_count(), input.parsed.saved.mark());
     let (is_object, is_null) = (value.get("apiVersion").is_some(), value.is_null());
     let only_asks_for_states = !has_fault && is_spec_of_other_kind(&value);
     if has_fault && is_object && text.contains("\n\t") {
@@ -74,7 +74,7 @@ fn add(text: &str, input: &mut Input<'_>) -> Result<(), Refusal> {
     if !only_asks_for_states {
         input.add_loose_status(text, before);
     }
-    let is_object = is_object || input.found.saved.pod_count() > pods;
+    let is_object = is_object || input.parsed.saved.pod_count() > pods;
     input.is_cut |= has_fault && is_object;
     // It may only have begun like YAML, and then the lines after the fault may be the telling ones.
     if !is_object && (is_null || has_fault) {

@@ -1,10 +1,10 @@
 //! Sorts what systemd, the daemons that kill and the kernel's fault handler logged into the lines of each death.
 
 use super::{Entry, SECOND_US, Writer, date};
-use crate::told::{Log, LogText};
+use crate::log_evidence::{Log, LogText};
 use std::collections::{BTreeMap, BTreeSet};
 use whykilled_diagnosis::evidence::Evidence;
-use whykilled_diagnosis::signs::{Meaning, Story};
+use whykilled_diagnosis::signs::{LogScanner, Meaning};
 use whykilled_diagnosis::text::{KnownSecrets, Text};
 
 /// Between the lines of one death, a unit may take its whole stop timeout, which is 90 s by default.
@@ -152,7 +152,7 @@ impl Episode {
         if self.lines.iter().any(|(said, _)| said.contains("kill failed")) {
             return None;
         }
-        let mut story = Story::default();
+        let mut story = LogScanner::default();
         self.lines.iter().for_each(|(_, line)| _ = story.read("", line));
         let subject = self.unit.clone().unwrap_or_else(|| "this machine".to_owned());
         let text = LogText { story, around_sign: None, end: String::new(), origin: None };

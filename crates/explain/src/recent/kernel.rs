@@ -14,7 +14,7 @@ pub(super) struct KernelKill {
 impl KernelKill {
     pub fn into_evidence(self) -> Evidence {
         let time = Some(date(self.unix_us).into());
-        let evidence = crate::found::from_kernel(OomRecord { logged_at: time.clone(), ..self.record });
+        let evidence = crate::parsed_inputs::from_kernel(OomRecord { logged_at: time.clone(), ..self.record });
         Evidence { observed_at: time, ..evidence }
     }
 

@@ -12,7 +12,7 @@ mod properties;
 mod refusals;
 mod reports;
 
-use crate::{Found, Refusal, read};
+use crate::{ParsedInputs, Refusal, read};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use whykilled_diagnosis::Report;
@@ -30,9 +30,9 @@ fn json_fixture(path: &str) -> Value {
 }
 
 fn try_explain(inputs: &[&[u8]]) -> Result<Vec<Report>, Refusal> {
-    let mut found = Found::default();
-    inputs.iter().try_for_each(|input| read(*input, "input", "the run", &mut found))?;
-    Ok(found.explain().reports)
+    let mut parsed = ParsedInputs::default();
+    inputs.iter().try_for_each(|input| read(*input, "input", "the run", &mut parsed))?;
+    Ok(parsed.explain().reports)
 }
 
 fn explain(inputs: &[&str]) -> Vec<Report> {

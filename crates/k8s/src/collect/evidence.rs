@@ -1,6 +1,6 @@
 //! The evidence on one container or pod.
 
-use super::{Subject, claims, ended_because, message, spec, unscheduled};
+use super::{Subject, ended_because, message, spec, unscheduled, volume_claims};
 use crate::model::{self, Condition, Event, Pod, Terminated, given};
 use whykilled_diagnosis::evidence::{
     self, CgroupLevel, ContainerRun, EmptyDir, Ending, Evidence, MemoryCgroup, OomRecord, Output, Probe, ProbeKind,
@@ -111,7 +111,7 @@ impl Subject<'_> {
             evidence.gaps.push(gap("spec", "The memory limit is in the pod's spec, which is not here."));
         }
         let events = around.events.map(|events| self.events(events, &secrets));
-        let claims = claims::unbound(self.pod, around.events.unwrap_or_default());
+        let claims = volume_claims::unbound(self.pod, around.events.unwrap_or_default());
         evidence.pod = Some(Box::new(evidence::Pod { container, events, claims, ..self.pod_facts() }));
         evidence
     }

@@ -1,18 +1,18 @@
 //! From a pod to evidence: which containers are worth a report, and what is known of each.
 
-mod claims;
 mod events;
 mod evidence;
 mod kills;
 mod message;
 mod restarts;
 mod spec;
+mod volume_claims;
 
-pub(crate) use claims::{CLAIM, awaited_claims};
 pub(crate) use events::of_last_namesake;
 pub(crate) use evidence::{Surroundings, from_events, reason, secrets_of};
 pub use kills::place_of_kill;
 pub(crate) use kills::{Place, names_run};
+pub(crate) use volume_claims::{CLAIM, awaited_claims};
 
 use crate::model::{Condition, Container, ContainerStatus, Pod, Terminated, Waiting, given};
 use whykilled_diagnosis::{Cause, Confidence, Report, cause_of_waiting};

@@ -1,13 +1,13 @@
 //! Pods, Events and containers as users saved them, gathered from any number of inputs and joined.
 
+mod broken_statuses;
 mod describe;
 mod described_fields;
 mod docker;
 mod event_messages;
 mod event_rows;
 mod fragments;
-mod loose;
-mod others;
+mod nodes_and_owners;
 mod outline;
 mod replicas;
 
@@ -19,7 +19,7 @@ use crate::Error;
 use crate::collect::{self, Place, Subject, Surroundings, names_run, place_of_kill};
 use crate::model::{self, Event, Pod, PodStatus, given};
 use fragments::{as_status, is_status};
-use others::Others;
+use nodes_and_owners::NodesAndOwners;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use whykilled_diagnosis::evidence::OomRecord;
@@ -54,7 +54,7 @@ pub struct Saved {
     events: HashMap<String, Vec<Event>>,
     /// By the namespace and the name of their claim.
     claim_events: HashMap<(String, String), Vec<Event>>,
-    others: Others,
+    others: NodesAndOwners,
     /// How many pods and parts of pods were taken, with those that replaced or completed another.
     taken: usize,
 }
@@ -154,7 +154,7 @@ impl Saved {
     /// Takes YAML or JSON that gave no pod or parsed only in part, and says whether it held a container's status.
     /// `before` is from before any part of this text was added.
     pub fn add_loose_status(&mut self, text: &str, before: Mark) -> bool {
-        let container_statuses = loose::statuses(text);
+        let container_statuses = broken_statuses::statuses(text);
         if container_statuses.is_empty() {
             return false;
         }

@@ -1,7 +1,7 @@
 //! Puts together the reports on pods of one workload that have the same problem.
 
 use super::Saved;
-use crate::likeness::{self, owner::Workload};
+use crate::same_problem::{self, owner::Workload};
 use std::collections::HashMap;
 use whykilled_diagnosis::text::Text;
 use whykilled_diagnosis::{Cause, Report, evidence_of};
@@ -22,7 +22,7 @@ pub struct Alike<'a> {
 impl Saved {
     /// Who owns the pods, which their reports do not say.
     pub fn owners(&self) -> Owners {
-        let owned = self.pods.iter().filter(|pod| likeness::owner::controller(pod).is_some());
+        let owned = self.pods.iter().filter(|pod| same_problem::owner::controller(pod).is_some());
         Owners(
             owned.map(|pod| ((pod.metadata.namespace.clone(), pod.metadata.name.clone()), Workload::of(pod))).collect(),
         )
@@ -71,7 +71,7 @@ impl Owners {
 fn problem(report: &Report) -> String {
     let container = evidence_of(report).pod.as_ref().and_then(|pod| Some(pod.container.as_ref()?.name.as_str()));
     let findings: Vec<&Cause> = report.findings().iter().map(|finding| finding.code()).collect();
-    format!("{container:?} {} {findings:?} {}", report.confidence(), likeness::of_report(report))
+    format!("{container:?} {} {findings:?} {}", report.confidence(), same_problem::of_report(report))
 }
 
 fn reach(workload: &Workload, alike: &[&Report]) -> Text {

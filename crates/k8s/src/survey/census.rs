@@ -1,10 +1,10 @@
 //! Counts pods as they are listed, and keeps of those in trouble only what the rows need.
 
-use super::sighting::{self, Sighting, Stall, State};
+use super::symptom::{self, Stall, State, Symptom};
 use crate::collect::Subject;
-use crate::likeness;
-use crate::likeness::owner::{Workload, controller};
 use crate::model::{self, Pod, Reference, Scalar, State as ContainerState, part};
+use crate::same_problem;
+use crate::same_problem::owner::{Workload, controller};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use std::cmp::Reverse;
@@ -39,7 +39,7 @@ part! {
 /// One pod of a group.
 #[derive(Clone)]
 pub(super) struct Member {
-    pub(super) sighting: Sighting,
+    pub(super) symptom: Symptom,
     pub(super) node: String,
     pub(super) restarts: u32,
     pub(super) created: Option<Timestamp>,
@@ -124,26 +124,26 @@ impl Census {
             *self.pods_on_nodes.entry(pod.spec.node_name.clone()).or_default() += 1;
         }
         let tally = self.tallies.entry(workload.clone()).or_default();
-        let (is_live, is_ready) = (sighting::is_live(&pod), sighting::is_ready(&pod));
+        let (is_live, is_ready) = (symptom::is_live(&pod), symptom::is_ready(&pod));
         tally.pods += 1;
         tally.live += usize::from(is_live);
         tally.ready += usize::from(is_live && is_ready);
         if workload.is_batch() && pod.status.phase == "Succeeded" {
             let latest = tally.successes.entry(extras().metadata.annotations.completion_index.0).or_default();
-            *latest = sighting::ended_at(&pod).max(*latest);
+            *latest = symptom::ended_at(&pod).max(*latest);
         }
 
-        let is_recent = |sighting: &Sighting| {
-            sighting.state == State::Failing || sighting.at.zip(self.oldest).is_none_or(|(at, oldest)| at >= oldest)
+        let is_recent = |symptom: &Symptom| {
+            symptom.state == State::Failing || symptom.at.zip(self.oldest).is_none_or(|(at, oldest)| at >= oldest)
         };
-        let (recent, earlier): (Vec<_>, Vec<_>) = sighting::all(&pod, self.now).into_iter().partition(is_recent);
+        let (recent, earlier): (Vec<_>, Vec<_>) = symptom::all(&pod, self.now).into_iter().partition(is_recent);
         if recent.is_empty() {
-            self.starting += usize::from(is_live && !is_ready && !sighting::is_finishing(&pod));
+            self.starting += usize::from(is_live && !is_ready && !symptom::is_finishing(&pod));
             self.earlier += usize::from(!earlier.is_empty());
-            self.latest_earlier = earlier.iter().map(|sighting| sighting.at).fold(self.latest_earlier, Option::max);
+            self.latest_earlier = earlier.iter().map(|symptom| symptom.at).fold(self.latest_earlier, Option::max);
         }
-        for sighting in recent {
-            self.keep(workload.clone(), pod.clone(), extras(), sighting);
+        for symptom in recent {
+            self.keep(workload.clone(), pod.clone(), extras(), symptom);
         }
     }
 
@@ -162,31 +162,31 @@ impl Census {
         (is_direct || workload == *only).then(|| only.clone())
     }
 
-    fn keep(&mut self, workload: Workload, mut pod: Pod, extras: Extras, sighting: Sighting) {
-        if sighting.stall.is_some() {
+    fn keep(&mut self, workload: Workload, mut pod: Pod, extras: Extras, symptom: Symptom) {
+        if symptom.stall.is_some() {
             // The report is to be about the stall, and not about a run that ended before it.
             let statuses = pod.status.init_container_statuses.iter_mut().chain(&mut pod.status.container_statuses);
             statuses.for_each(|status| status.last_state = ContainerState::default());
         }
-        let subject = Subject::named(&pod, sighting.container.as_deref());
-        let key = match sighting.stall {
-            Some(Stall::Young | Stall::Unstarted) => format!("unstarted {:?}", sighting.container),
+        let subject = Subject::named(&pod, symptom.container.as_deref());
+        let key = match symptom.stall {
+            Some(Stall::Young | Stall::Unstarted) => format!("unstarted {:?}", symptom.container),
             Some(stall @ Stall::Terminating) => format!("{stall:?} {:?}", extras.metadata.finalizers),
-            Some(stall) => format!("{stall:?} {:?}", sighting.container),
-            None => likeness::of_status(&subject),
+            Some(stall) => format!("{stall:?} {:?}", symptom.container),
+            None => same_problem::of_status(&subject),
         };
-        let is_silent = sighting.is_silent();
+        let is_silent = symptom.is_silent();
         let has_vanished = subject.last_run().is_some_and(|run| run.reason.ends_with("Unknown"));
         let member = Member {
             node: pod.spec.node_name.clone(),
             restarts: subject.restarts(),
             created: pod.metadata.creation_timestamp.0,
             index: extras.metadata.annotations.completion_index.0.clone(),
-            is_known: is_silent || (sighting.stall.is_none() && likeness::status_says_why(&subject)),
-            was_lost: sighting::was_removed(&pod)
+            is_known: is_silent || (symptom.stall.is_none() && same_problem::status_says_why(&subject)),
+            was_lost: symptom::was_removed(&pod)
                 || has_vanished
                 || (is_silent && extras.metadata.finalizers.is_empty() && extras.spec.readiness_gates.is_empty()),
-            sighting,
+            symptom,
         };
         let most = if self.only.is_some() && !member.is_known { EXAMPLES_OF_ONE_WORKLOAD } else { 1 };
         let Group { examples, others } = self.groups.entry((workload, key)).or_default();
@@ -201,15 +201,15 @@ impl Census {
         for ((workload, _), mut group) in std::mem::take(&mut self.groups) {
             let successes = self.tallies.get(&workload).map(|tally| &tally.successes);
             let examples = group.examples.iter_mut().map(|example| &mut example.member);
-            for member in examples.chain(&mut group.others).filter(|member| member.sighting.state == State::Ended) {
+            for member in examples.chain(&mut group.others).filter(|member| member.symptom.state == State::Ended) {
                 let success = successes.and_then(|successes| successes.get(&member.index));
-                if success.is_some_and(|at| *at >= member.sighting.at) {
-                    member.sighting.state = State::SucceededSince;
+                if success.is_some_and(|at| *at >= member.symptom.at) {
+                    member.symptom.state = State::SucceededSince;
                 }
             }
             groups.push((workload, group));
         }
-        groups.sort_by_key(|(_, group)| group.members().map(|member| member.sighting.state).min());
+        groups.sort_by_key(|(_, group)| group.members().map(|member| member.symptom.state).min());
         groups
     }
 }
@@ -217,7 +217,7 @@ impl Census {
 impl Member {
     /// Lower is more telling: the latest death, which for a Job is its last attempt, or else the longest wait.
     pub(super) fn rank(&self) -> impl Ord + use<> {
-        let Sighting { state, at, is_death, .. } = self.sighting;
+        let Symptom { state, at, is_death, .. } = self.symptom;
         (state, Reverse(at.filter(|_| is_death)), at, Reverse(self.restarts), Reverse(self.created))
     }
 }

@@ -5,7 +5,7 @@ use super::stalls;
 use crate::client::api::Api;
 use crate::client::{concurrently, inspect};
 use crate::collect::{Subject, Surroundings};
-use crate::likeness::owner::Workload;
+use crate::same_problem::owner::Workload;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use whykilled_diagnosis::{Cause, Confidence, Report, diagnose, gap};
@@ -42,13 +42,13 @@ pub(super) async fn read(api: &Api, groups: Vec<(Workload, Group)>) -> Vec<Findi
 
 /// Whether the report rests on more than a bare status, which is all there is when the log or the Events are missing.
 fn gives_reason(report: &Report, member: &Member) -> bool {
-    let source = if member.sighting.is_death { "pods/log" } else { "events" };
+    let source = if member.symptom.is_death { "pods/log" } else { "events" };
     let is_proven = report.confidence() == Confidence::Confirmed && *report.cause() != Cause::PROGRAM_ERROR;
     is_proven || report.gaps().iter().all(|gap| gap.source() != source)
 }
 
 async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
-    let subject = Subject::named(&example.pod, example.member.sighting.container.as_deref());
+    let subject = Subject::named(&example.pod, example.member.symptom.container.as_deref());
     let without = |events, sources: &[&str]| {
         let late = |source: &&str| {
             let what = if *source == "events" { "Events" } else { "The log" };
@@ -66,7 +66,7 @@ async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
     };
     let report = match &events {
         // The log would not say why, and a node that is down takes long not to give it.
-        Some(Ok(events)) if example.member.sighting.is_silent() => without(Some(events.as_slice()), &[]),
+        Some(Ok(events)) if example.member.symptom.is_silent() => without(Some(events.as_slice()), &[]),
         Some(events) => timeout_at(deadline, inspect::subject(api, &subject, std::future::ready(events.clone())))
             .await
             .unwrap_or_else(|_| without(events.as_deref().ok(), &["pods/log"])),

@@ -1,6 +1,6 @@
 //! What is dying or stuck among many pods.
 //!
-//! `listing` feeds each pod to a `census`, which keeps the `sighting`s of trouble in groups. `details` then reads the
+//! `listing` feeds each pod to a `census`, which keeps the `symptom`s of trouble in groups. `details` then reads the
 //! Events and the logs of a few pods of each group, and `rows` makes the result.
 
 mod census;
@@ -8,14 +8,14 @@ mod details;
 mod listing;
 mod nodes;
 mod rows;
-mod sighting;
 mod stalls;
-mod standing;
+mod symptom;
 mod workload;
+mod workload_health;
 
 pub use nodes::SickNode;
 pub use rows::{Attempt, Row, When};
-pub use sighting::State;
+pub use symptom::State;
 pub use workload::{Target, WorkloadSurvey, workload};
 
 use crate::client::check_name;

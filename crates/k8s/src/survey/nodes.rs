@@ -1,8 +1,8 @@
 //! Finds the nodes on which many workloads had trouble together.
 
 use super::census::Census;
-use super::sighting::Stall;
-use crate::likeness::owner::Workload;
+use super::symptom::Stall;
+use crate::same_problem::owner::Workload;
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet};
 use whykilled_diagnosis::text::Text;
@@ -35,9 +35,8 @@ pub(super) fn sick(census: &Census) -> Vec<SickNode> {
         let is_confined = group.members().map(|member| &member.node).collect::<BTreeSet<_>>().len() == 1;
         for member in group.members().filter(|member| !member.node.is_empty() && (is_confined || member.was_lost)) {
             // A missing image or Secret is missing on every node.
-            let could_be_node =
-                member.sighting.is_death || member.sighting.stall.is_some_and(|how| how != Stall::Young);
-            if let Some(at) = member.sighting.at.filter(|_| could_be_node) {
+            let could_be_node = member.symptom.is_death || member.symptom.stall.is_some_and(|how| how != Stall::Young);
+            if let Some(at) = member.symptom.at.filter(|_| could_be_node) {
                 cases.entry(&member.node).or_default().push(Case { at, workload, was_lost: member.was_lost });
             }
         }

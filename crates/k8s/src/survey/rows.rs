@@ -2,9 +2,9 @@
 
 use super::census::{Census, Member};
 use super::details::Finding;
-use super::sighting::{Stall, State};
-use crate::likeness;
-use crate::likeness::owner::Workload;
+use super::symptom::{Stall, State};
+use crate::same_problem;
+use crate::same_problem::owner::Workload;
 use jiff::Timestamp;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -58,7 +58,7 @@ pub enum Attempt {
 /// The rows, and how many pods turned out to be merely starting.
 pub(super) fn of(mut findings: Vec<Finding>, census: &Census) -> (Vec<Row>, usize) {
     let is_starting = |finding: &mut Finding| {
-        finding.members[0].sighting.stall == Some(Stall::Young)
+        finding.members[0].symptom.stall == Some(Stall::Young)
             && [Cause::OK, Cause::UNKNOWN].contains(finding.report.cause())
     };
     let starting = findings.extract_if(.., is_starting).map(|finding| finding.members.len()).sum();
@@ -70,12 +70,12 @@ pub(super) fn of(mut findings: Vec<Finding>, census: &Census) -> (Vec<Row>, usiz
         // What is failing now is weighed by its reach, and what is over by how fresh it is.
         let reach = (state(finding) == State::Failing)
             .then(|| (has_none_ready && !finding.workload.is_batch(), finding.members.len(), restarts(finding)));
-        (state(finding), Reverse(reach), Reverse((first.sighting.at, first.created)), finding.workload.clone())
+        (state(finding), Reverse(reach), Reverse((first.symptom.at, first.created)), finding.workload.clone())
     });
 
     // By workload: how many attempts failed, and which was the last.
     let mut attempts: HashMap<Workload, (usize, _)> = HashMap::new();
-    let time_of = |member: &Member| (member.sighting.at, member.created);
+    let time_of = |member: &Member| (member.symptom.at, member.created);
     let is_attempt = |finding: &&Finding| {
         finding.workload.is_batch() && matches!(state(finding), State::Ended | State::SucceededSince)
     };
@@ -97,9 +97,9 @@ pub(super) fn of(mut findings: Vec<Finding>, census: &Census) -> (Vec<Row>, usiz
             known: finding.members.iter().filter(|member| member.is_known).count(),
             workload_pods: census.tallies.get(&finding.workload).filter(|_| !census.is_partial).map(|tally| tally.pods),
             restarts: restarts(&finding),
-            when: match first.sighting.is_death {
-                true => finding.members.iter().filter_map(|member| member.sighting.at).max().map(When::Last),
-                false => first.sighting.at.map(When::Since),
+            when: match first.symptom.is_death {
+                true => finding.members.iter().filter_map(|member| member.symptom.at).max().map(When::Last),
+                false => first.symptom.at.map(When::Since),
             },
             attempt: several.map(|(_, last)| if time_of(first) == *last { Attempt::Last } else { Attempt::Earlier }),
             report: finding.report,
@@ -113,10 +113,10 @@ fn merged(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_cached_key(|finding| (finding.members[0].rank(), finding.pod.clone()));
     let mut by_problem: BTreeMap<_, Finding> = BTreeMap::new();
     for finding in findings {
-        let sighting = &finding.members[0].sighting;
+        let symptom = &finding.members[0].symptom;
         // A pod can have died of something before, and be stuck on the same thing now.
-        let sort = (sighting.container.clone(), sighting.stall.is_some());
-        let key = (finding.workload.clone(), sort, likeness::of_report(&finding.report));
+        let sort = (symptom.container.clone(), symptom.stall.is_some());
+        let key = (finding.workload.clone(), sort, same_problem::of_report(&finding.report));
         match by_problem.get_mut(&key) {
             Some(first) => first.members.extend(finding.members),
             None => drop(by_problem.insert(key, finding)),
@@ -126,7 +126,7 @@ fn merged(mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 fn state(finding: &Finding) -> State {
-    finding.members.iter().map(|member| member.sighting.state).min().unwrap_or(State::Failing)
+    finding.members.iter().map(|member| member.symptom.state).min().unwrap_or(State::Failing)
 }
 
 fn restarts(finding: &Finding) -> u64 {

@@ -1,7 +1,7 @@
 //! Verdicts on a pod that is stuck. They need a clock, which the rules do not have.
 
 use super::census::Example;
-use super::sighting::Stall;
+use super::symptom::Stall;
 use whykilled_diagnosis::amend::reworded;
 use whykilled_diagnosis::{Cause, Report};
 
@@ -10,7 +10,7 @@ pub(super) fn of_stall(report: Report, Example { member, pod, extras }: &Example
     let (finalizers, node) = (extras.metadata.finalizers.join(", "), &pod.spec.node_name);
     let look_at_node = format!("Check that its node is up: `kubectl describe node {node}`.");
     let is_running = pod.statuses().any(|(status, _)| status.state.running.is_some());
-    let (what, advice) = match member.sighting.stall {
+    let (what, advice) = match member.symptom.stall {
         Some(Stall::Terminating) if !finalizers.is_empty() && !is_running => (
             format!("is stuck in Terminating: it still has the finalizer {finalizers}"),
             "Check the controller that is to remove that finalizer.".to_owned(),

@@ -1,13 +1,13 @@
 //! The problems of one workload's pods, and what the workload itself says.
 
 use super::census::Census;
-use super::standing::{Object, Standing};
+use super::workload_health::{Object, WorkloadHealth};
 use super::{Survey, finish, listing};
 use crate::client::api::Failure;
 use crate::client::backoff::briefly;
 use crate::client::check_name;
 use crate::client::resource::{CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, REPLICA_SETS, Resource, STATEFUL_SETS};
-use crate::likeness::owner::Workload;
+use crate::same_problem::owner::Workload;
 use crate::{Cluster, Error, model};
 use jiff::Timestamp;
 use whykilled_diagnosis::{Gap, Report, gap};
@@ -90,9 +90,9 @@ pub async fn workload(cluster: &Cluster, typed: &str) -> Result<WorkloadSurvey, 
     if is_absent && pods.pods == 0 {
         return Err(Error::new(format!("{workload} was not found in the namespace {namespace}")));
     }
-    let standing = Standing { workload: &workload, object: object.as_ref(), tally, pods: &pods };
-    let own = match standing.failure(api, &mut gaps).await {
-        Some(failure) => Some(standing.failed(failure)),
+    let health = WorkloadHealth { workload: &workload, object: object.as_ref(), tally, pods: &pods };
+    let own = match health.failure(api, &mut gaps).await {
+        Some(failure) => Some(health.failed(failure)),
         None if object.is_none() && pods.pods == 0 => {
             let found = match pods.is_partial {
                 true => listing::denied(namespace).to_string(),
@@ -100,7 +100,7 @@ pub async fn workload(cluster: &Cluster, typed: &str) -> Result<WorkloadSurvey, 
             };
             return Err(Error::new(format!("{found} {}", gaps.first().map_or("", Gap::summary))));
         }
-        None => standing.without_failure(),
+        None => health.without_failure(),
     };
     pods.gaps.extend(gaps);
     Ok(WorkloadSurvey { own, pods })

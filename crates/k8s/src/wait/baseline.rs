@@ -1,7 +1,7 @@
 //! What was there before a command began, so that only what it changed is followed.
 
 use super::objects::{Revision, Template, Workload, hash};
-use super::standing::{Standing, is_done};
+use super::readiness::{Readiness, is_done};
 use super::target::{Kind, Promise};
 use super::view::was_restarted;
 use super::watches::Interest;
@@ -51,7 +51,7 @@ impl Interest for Baseline {
         let Workload { metadata, spec, kind, .. } = workload;
         if is_first {
             let is_held = spec.paused || spec.suspend;
-            let was_in_trouble = !is_held && !matches!(workload.standing(Promise::Nothing), Standing::Done(_));
+            let was_in_trouble = !is_held && !matches!(workload.readiness(Promise::Nothing), Readiness::Done(_));
             let before =
                 Before { generation: metadata.generation, template: spec.template, was_in_trouble, is_back: true };
             let is_new = self.workloads.insert(hash(&metadata.uid), before).is_none();

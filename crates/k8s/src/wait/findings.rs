@@ -1,9 +1,9 @@
 //! What Events and logs have shown of one target's problems. It outlasts the pods.
 
-use super::inquiries::Inquiries;
+use super::pod_lookups::PodLookups;
 use super::problems::{Problem, Sample};
 use crate::collect::Surroundings;
-use crate::likeness;
+use crate::same_problem;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -64,7 +64,7 @@ impl Finding {
     fn is_news(&self, report: &Report, told: &mut BTreeSet<String>) -> bool {
         let is_told_by_status = !self.problem.needs_log && self.sample.subject().is_troubled();
         let has_new_status = !is_told_by_status || told.insert(format!("{} {}", self.problem.key, report.cause()));
-        told.insert(likeness::of_report(report)) && has_new_status
+        told.insert(same_problem::of_report(report)) && has_new_status
     }
 }
 
@@ -74,7 +74,7 @@ impl Findings {
     }
 
     /// Asks about what is new in `problems`.
-    pub(super) fn ask(&mut self, problems: &[Problem], tracker: usize, inquiries: &mut Inquiries) {
+    pub(super) fn ask(&mut self, problems: &[Problem], tracker: usize, lookups: &mut PodLookups) {
         let now = Instant::now();
         for problem in problems.iter().filter(|problem| problem.patience.is_some()).take(MAX_PROBLEMS) {
             let fresh: Vec<&Sample> = problem.samples().filter(|sample| self.of(sample).is_none()).collect();
@@ -86,19 +86,19 @@ impl Findings {
             }
             course.next_round = now + Duration::from_secs((1 << course.rounds.min(8)) - 1).min(LONGEST_PAUSE);
             course.rounds += 1;
-            fresh.into_iter().for_each(|sample| self.ask_about(problem, sample, tracker, inquiries));
+            fresh.into_iter().for_each(|sample| self.ask_about(problem, sample, tracker, lookups));
         }
     }
 
     /// Asks about all of `problems` once more, for the last word on them.
-    pub(super) fn ask_again(&mut self, problems: &[Problem], tracker: usize, inquiries: &mut Inquiries) {
+    pub(super) fn ask_again(&mut self, problems: &[Problem], tracker: usize, lookups: &mut PodLookups) {
         for problem in problems.iter().take(MAX_PROBLEMS) {
-            problem.samples().for_each(|sample| self.ask_about(problem, sample, tracker, inquiries));
+            problem.samples().for_each(|sample| self.ask_about(problem, sample, tracker, lookups));
         }
     }
 
-    fn ask_about(&mut self, problem: &Problem, sample: &Sample, tracker: usize, inquiries: &mut Inquiries) {
-        inquiries.ask(tracker, sample);
+    fn ask_about(&mut self, problem: &Problem, sample: &Sample, tracker: usize, lookups: &mut PodLookups) {
+        lookups.ask(tracker, sample);
         if self.of(sample).is_none() {
             let is_hopeless = cannot_heal(&sample.subject().evidence(Surroundings::default()));
             let (problem, sample) = (problem.clone(), sample.clone());

@@ -1,9 +1,9 @@
 //! Follows the workloads that change while someone else's command runs.
 
 use super::baseline::Baseline;
-use super::lookout::{FIRST_CONTACT, Lookout};
+use super::monitor::{FIRST_CONTACT, Monitor};
 use super::outcome::{Ending, Outcome, Progress, Verdict};
-use super::standing::{Standing, explanation};
+use super::readiness::{Readiness, explanation};
 use super::target::{Kind, Target};
 use super::tracker::Tracker;
 use super::view::Sight;
@@ -38,7 +38,7 @@ enum Fate {
 
 /// Watches a namespace, or all of them, for rollouts that begin.
 pub struct Follow {
-    lookout: Lookout,
+    monitor: Monitor,
     baseline: Baseline,
     namespace: String,
     everywhere: bool,
@@ -82,7 +82,7 @@ impl Follow {
     ) -> Result<Follow, Error> {
         check_name(&cluster.namespace)?;
         let mut follow = Follow {
-            lookout: Lookout::new(&cluster.api, Plan::for_everything(everywhere), Box::new(on_progress)),
+            monitor: Monitor::new(&cluster.api, Plan::for_everything(everywhere), Box::new(on_progress)),
             baseline: Baseline::default(),
             namespace: cluster.namespace.clone(),
             everywhere,
@@ -101,7 +101,7 @@ impl Follow {
             follow.step().await;
         }
         if !follow.is_watching {
-            follow.lookout.warn("The API server is slow to answer, so early changes may be missed.".to_owned());
+            follow.monitor.warn("The API server is slow to answer, so early changes may be missed.".to_owned());
         }
         Ok(follow)
     }
@@ -116,7 +116,7 @@ impl Follow {
     /// The same, until a rollout cannot succeed. Returns which, and why.
     pub async fn explain_until_hopeless(&mut self, max_restarts: Option<u32>) -> String {
         loop {
-            let trackers = &self.lookout.trackers;
+            let trackers = &self.monitor.trackers;
             self.hopeless =
                 self.live.values().find_map(|number| Some((*number, trackers[*number].hopeless(max_restarts)?)));
             if let Some((number, why)) = &self.hopeless {
@@ -128,7 +128,7 @@ impl Follow {
     }
 
     async fn step(&mut self) {
-        self.lookout.next_look(&mut self.baseline).await;
+        self.monitor.next_look(&mut self.baseline).await;
         self.look();
     }
 
@@ -138,26 +138,26 @@ impl Follow {
         }
         for target in self.changed() {
             if !self.live.contains_key(&target.in_full()) {
-                let number = self.lookout.track(target);
+                let number = self.monitor.track(target);
                 self.look_at(number);
             }
         }
         // An answer can come after its rollout is gone.
-        (0..self.lookout.trackers.len()).for_each(|number| self.lookout.say_news_of(number));
-        match self.lookout.watches.plan.trouble.take() {
+        (0..self.monitor.trackers.len()).for_each(|number| self.monitor.say_news_of(number));
+        match self.monitor.watches.plan.trouble.take() {
             Some((failure, given_up)) => {
                 if self.outage_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE || given_up {
-                    self.lookout.warn(format!("Problems may be missed: {}", Error::from(failure)));
+                    self.monitor.warn(format!("Problems may be missed: {}", Error::from(failure)));
                 }
             }
             None => self.outage_since = None,
         }
-        self.lookout.end_look();
+        self.monitor.end_look();
     }
 
     /// All that has changed since the baseline, and is still there.
     fn changed(&mut self) -> Vec<Target> {
-        let Watches { plan, workloads, revisions, pods, .. } = &mut self.lookout.watches;
+        let Watches { plan, workloads, revisions, pods, .. } = &mut self.monitor.watches;
         let namespace = self.namespace.as_str();
         let (mut targets, mut denied, mut is_watching) = (Vec::new(), Vec::new(), true);
         for resource in &FOLLOWED {
@@ -191,7 +191,7 @@ impl Follow {
 
     /// Keeps the tracker among the live ones, or notes its fate.
     fn look_at(&mut self, number: usize) {
-        let Lookout { watches, trackers, inquiries, .. } = &mut self.lookout;
+        let Monitor { watches, trackers, lookups, .. } = &mut self.monitor;
         let tracker = &mut trackers[number];
         let last = tracker.view.as_ref().map(|view| (&view.uid, view.template));
         let fate = match (watches.look(&tracker.target), last) {
@@ -201,7 +201,7 @@ impl Follow {
                 Some(if is_as_before { Fate::RolledBack } else { Fate::Replaced })
             }
             (Sight::Present(view), _) => {
-                tracker.see(view, inquiries);
+                tracker.see(view, lookups);
                 None
             }
             // The baseline also leaves out a workload that is back at the broken template that it had before.
@@ -214,7 +214,7 @@ impl Follow {
             Some(_) if is_steady => {}
             Some(fate) => {
                 tracker.is_gone = true;
-                tracker.ask_again(inquiries);
+                tracker.ask_again(lookups);
                 self.fates.insert(number, fate);
             }
             None => _ = self.live.insert(tracker.target.in_full(), number),
@@ -223,38 +223,38 @@ impl Follow {
             self.recovered.remove(&number);
         } else if tracker.has_spoken && self.recovered.insert(number) {
             let recovery = Progress::state(&tracker.target, "it has recovered, and is ready");
-            self.lookout.say(&recovery);
+            self.monitor.say(&recovery);
         }
     }
 
     /// After the command has succeeded: the rollouts of which a problem was said, and that have not recovered.
     pub fn still_troubled(&self) -> Vec<String> {
         let unrecovered = self.live.values().filter(|number| !self.recovered.contains(number));
-        let trackers = unrecovered.map(|number| &self.lookout.trackers[*number]);
+        let trackers = unrecovered.map(|number| &self.monitor.trackers[*number]);
         trackers.filter(|tracker| tracker.has_spoken).map(|tracker| tracker.target.in_full()).collect()
     }
 
     /// After the command has failed: takes a last look, for some seconds at most.
     pub async fn aftermath(mut self) -> Aftermath {
         let _ = timeout(LAST_CHANGES, self.explain()).await;
-        self.lookout.watches.list_again();
+        self.monitor.watches.list_again();
         let listing = async {
-            while self.lookout.watches.awaits_list() && self.outage_since.is_none() {
+            while self.monitor.watches.awaits_list() && self.outage_since.is_none() {
                 self.step().await;
             }
         };
         let is_up_to_date = timeout(LAST_LISTS, listing).await.is_ok() && self.outage_since.is_none();
-        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        let Monitor { trackers, lookups, .. } = &mut self.monitor;
         let unready: Vec<usize> = self.live.values().copied().filter(|number| !is_steady(&trackers[*number])).collect();
-        unready.iter().for_each(|number| trackers[*number].ask_again(inquiries));
-        self.lookout.last_look().await;
+        unready.iter().for_each(|number| trackers[*number].ask_again(lookups));
+        self.monitor.last_look().await;
 
         let mut endings: Vec<Ending> = self.fates.keys().chain(&unready).filter_map(|it| self.ending(*it)).collect();
         let is_telling = |ending: &Ending| ending.is_explained || ending.verdict == Verdict::Failed;
         if endings.iter().any(is_telling) {
             endings.retain(is_telling);
         }
-        let followed: BTreeSet<String> = self.lookout.trackers.iter().map(|it| it.target.in_full()).collect();
+        let followed: BTreeSet<String> = self.monitor.trackers.iter().map(|it| it.target.in_full()).collect();
         let earlier = self.baseline.in_trouble.iter().filter_map(|(kind, metadata)| {
             let resource = FOLLOWED.into_iter().find(|resource| Kind::of(resource) == *kind)?;
             Some(Target::new(&resource, &metadata.namespace, &metadata.name, "").in_full())
@@ -272,11 +272,11 @@ impl Follow {
     }
 
     fn ending(&self, number: usize) -> Option<Ending> {
-        let (tracker, fate) = (&self.lookout.trackers[number], self.fates.get(&number));
-        let (verdict, state) = match tracker.standing()? {
-            Standing::Failed(condition) => (Verdict::Failed, explanation(condition)),
-            Standing::Done(_) => (Verdict::Unsteady, tracker.steadiness.as_ref()?.warning.clone()?),
-            Standing::Waiting(state) => (Verdict::Unfinished, state.clone()),
+        let (tracker, fate) = (&self.monitor.trackers[number], self.fates.get(&number));
+        let (verdict, state) = match tracker.readiness()? {
+            Readiness::Failed(condition) => (Verdict::Failed, explanation(condition)),
+            Readiness::Done(_) => (Verdict::Unsteady, tracker.steadiness.as_ref()?.warning.clone()?),
+            Readiness::Waiting(state) => (Verdict::Unfinished, state.clone()),
         };
         let (verdict, state) = match &self.hopeless {
             Some((hopeless, why)) if *hopeless == number => (Verdict::Failed, why.clone()),
@@ -289,7 +289,7 @@ impl Follow {
             Some(Fate::Replaced) => " (it has since been changed again)",
         };
         let verdict = if fate.is_some() && verdict != Verdict::Failed { Verdict::Abandoned } else { verdict };
-        let ending = tracker.ending(verdict, format!("{state}{since}").trim_start(), &self.lookout.gaps());
+        let ending = tracker.ending(verdict, format!("{state}{since}").trim_start(), &self.monitor.gaps());
         (ending.is_explained || fate != Some(&Fate::Replaced)).then_some(ending)
     }
 }

@@ -4,19 +4,19 @@
 //! into that target's problems. `waiting` and `follow` decide what to track, and when it is over.
 
 mod baseline;
+mod existence;
 mod findings;
 mod follow;
-mod inquiries;
-mod lookout;
+mod monitor;
 mod objects;
 mod outcome;
-mod passive;
+mod pod_lookups;
 mod problems;
+mod readiness;
 mod resolve;
 mod revision;
 mod rights;
 mod stability;
-mod standing;
 mod target;
 mod tracker;
 mod view;
@@ -29,7 +29,7 @@ pub use resolve::Applied;
 
 use crate::client::concurrently;
 use crate::{Cluster, Error};
-use lookout::{Listener, Lookout};
+use monitor::{Listener, Monitor};
 use resolve::Wanted;
 use std::fmt;
 use std::pin::pin;
@@ -148,13 +148,13 @@ impl Wait {
         let api = &self.cluster.api;
         let (targets, warnings) = self.wanted.resolve(&self.cluster).await?;
         let passive: Vec<usize> = (0..targets.len()).filter(|number| targets[*number].kind == Kind::Passive).collect();
-        let checks = passive.iter().map(|number| passive::check(api.clone(), targets[*number].clone()));
+        let checks = passive.iter().map(|number| existence::check(api.clone(), targets[*number].clone()));
         let checks = concurrently(checks.collect()).await;
 
-        let mut lookout = Lookout::new(api, Plan::for_targets(&targets), self.on_progress);
-        targets.into_iter().for_each(|target| _ = lookout.track(target));
-        warnings.into_iter().for_each(|warning| lookout.warn(warning));
-        let mut waiting = Waiting::new(lookout, self.max_restarts, self.stable_for);
+        let mut monitor = Monitor::new(api, Plan::for_targets(&targets), self.on_progress);
+        targets.into_iter().for_each(|target| _ = monitor.track(target));
+        warnings.into_iter().for_each(|warning| monitor.warn(warning));
+        let mut waiting = Waiting::new(monitor, self.max_restarts, self.stable_for);
         for (number, check) in passive.into_iter().zip(checks) {
             waiting.pass(number, check?);
         }

@@ -2,8 +2,8 @@
 
 use super::objects::{Notice, hash};
 use crate::collect::{self, Subject};
-use crate::likeness;
 use crate::model::Pod;
+use crate::same_problem;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -62,7 +62,7 @@ impl StatusKeys {
     fn of(&mut self, subject: &Subject<'_>) -> String {
         let metadata = &subject.pod.metadata;
         let id = hash(&(&metadata.uid, &metadata.resource_version, subject.status.map(|status| &status.name)));
-        let key = || self.earlier.remove(&id).unwrap_or_else(|| likeness::of_status(subject));
+        let key = || self.earlier.remove(&id).unwrap_or_else(|| same_problem::of_status(subject));
         self.present.entry(id).or_insert_with(key).clone()
     }
 
@@ -116,12 +116,12 @@ fn patience(subject: &Subject<'_>, warnings: &[Arc<Notice>]) -> Option<Duration>
 }
 
 fn needs_log(subject: &Subject<'_>) -> bool {
-    subject.is_troubled() && subject.last_run().is_some() && !likeness::status_says_why(subject)
+    subject.is_troubled() && subject.last_run().is_some() && !same_problem::status_says_why(subject)
 }
 
 impl Problem {
     pub(super) fn of_one(example: Sample) -> Problem {
-        let (key, needs_log) = (likeness::of_status(&example.subject()), needs_log(&example.subject()));
+        let (key, needs_log) = (same_problem::of_status(&example.subject()), needs_log(&example.subject()));
         Problem { key, example, others: Vec::new(), pods: 1, patience: Some(Duration::ZERO), needs_log }
     }
 

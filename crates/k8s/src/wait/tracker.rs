@@ -1,11 +1,11 @@
 //! Keeps track of one target: says what is new, and knows what to say at the end.
 
 use super::findings::Findings;
-use super::inquiries::Inquiries;
 use super::outcome::{Ending, Progress, Verdict};
+use super::pod_lookups::PodLookups;
 use super::problems::{Problem, gave_up};
+use super::readiness::{Readiness, explanation};
 use super::stability::{self, Stability, Steadiness};
-use super::standing::{Standing, explanation};
 use super::target::{Kind, Target};
 use super::view::View;
 use crate::collect;
@@ -54,8 +54,8 @@ impl Tracker {
         }
     }
 
-    pub(super) fn standing(&self) -> Option<&Standing> {
-        self.view.as_ref().map(|view| &view.standing)
+    pub(super) fn readiness(&self) -> Option<&Readiness> {
+        self.view.as_ref().map(|view| &view.readiness)
     }
 
     /// Whether it stays ready once it is.
@@ -68,9 +68,9 @@ impl Tracker {
     }
 
     /// Takes its present state, and looks into what is new in it.
-    pub(super) fn see(&mut self, mut view: Box<View>, inquiries: &mut Inquiries) {
+    pub(super) fn see(&mut self, mut view: Box<View>, lookups: &mut PodLookups) {
         self.steadiness = None;
-        if matches!(view.standing, Standing::Done(_)) {
+        if matches!(view.readiness, Readiness::Done(_)) {
             let restarts = stability::restarts(&view.restarted);
             let steadiness = self.stability.weigh(&restarts);
             let latest = restarts.first().filter(|_| steadiness.warning.is_some() || steadiness.new_restarts.is_some());
@@ -81,7 +81,7 @@ impl Tracker {
         if self.steadiness.is_none() || !view.is_complete {
             self.stability.interrupt();
         }
-        self.findings.ask(&view.problems, self.number, inquiries);
+        self.findings.ask(&view.problems, self.number, lookups);
         self.view = Some(view);
     }
 
@@ -102,28 +102,28 @@ impl Tracker {
     pub(super) fn hopeless(&self, max_restarts: Option<u32>) -> Option<String> {
         let view = self.view.as_ref()?;
         let limit = restart_limit(self.target.kind, max_restarts);
-        match &view.standing {
-            Standing::Done(_) => None,
-            Standing::Failed(condition) => Some(explanation(condition)),
-            Standing::Waiting(_) if view.problems.iter().any(|problem| self.findings.cannot_heal(problem)) => {
+        match &view.readiness {
+            Readiness::Done(_) => None,
+            Readiness::Failed(condition) => Some(explanation(condition)),
+            Readiness::Waiting(_) if view.problems.iter().any(|problem| self.findings.cannot_heal(problem)) => {
                 Some("this cannot heal by itself".to_owned())
             }
-            Standing::Waiting(_) if self.target.kind == Kind::Job => {
+            Readiness::Waiting(_) if self.target.kind == Kind::Job => {
                 let limit = limit?;
                 let down = view.problems.iter().map(|problem| problem.example.subject()).filter(|it| it.is_down());
                 let restarts =
                     down.filter(|it| it.will_restart()).map(|it| it.restarts()).chain(view.job_retries).max();
                 restarts.filter(|restarts| *restarts >= limit).map(|restarts| gave_up(restarts, limit))
             }
-            Standing::Waiting(_) => view.problems.iter().find_map(|problem| problem.exhausted(limit?)),
+            Readiness::Waiting(_) => view.problems.iter().find_map(|problem| problem.exhausted(limit?)),
         }
     }
 
     /// Prepares for [`Tracker::ending`].
-    pub(super) fn ask_again(&mut self, inquiries: &mut Inquiries) {
+    pub(super) fn ask_again(&mut self, lookups: &mut PodLookups) {
         let Some(view) = &mut self.view else { return };
         view.problems.sort_by_key(|problem| !self.findings.cannot_heal(problem));
-        self.findings.ask_again(&view.problems, self.number, inquiries);
+        self.findings.ask_again(&view.problems, self.number, lookups);
     }
 
     /// `gaps` are what could not be read of the cluster as a whole.
@@ -151,8 +151,8 @@ impl Tracker {
         let text = parts.filter(|part| !part.is_empty()).reduce(joined).unwrap_or_default();
         let is_explained = !reports.is_empty();
         if !is_explained {
-            let failure = match view.map(|view| &view.standing) {
-                Some(Standing::Failed(condition)) => Some(collect::reason(&condition.reason, &condition.message)),
+            let failure = match view.map(|view| &view.readiness) {
+                Some(Readiness::Failed(condition)) => Some(collect::reason(&condition.reason, &condition.message)),
                 _ => None,
             };
             reports.push(self.report(verdict == Verdict::Ready, why, failure, gaps));

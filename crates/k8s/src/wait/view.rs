@@ -2,8 +2,8 @@
 
 use super::objects::{Notice, Template, Workload};
 use super::problems::{self, Problem};
+use super::readiness::{Readiness, is_done, pod_readiness};
 use super::rights;
-use super::standing::{Standing, is_done, pod_standing};
 use super::target::{Kind, Target};
 use super::watches::Watches;
 use crate::Error;
@@ -28,7 +28,7 @@ pub(super) enum Sight {
 pub(super) struct View {
     pub(super) uid: String,
     pub(super) template: Template,
-    pub(super) standing: Standing,
+    pub(super) readiness: Readiness,
     /// Whether it stays ready once it is, as a pod that has completed does.
     pub(super) is_final: bool,
     /// Whether all that may be read of its pods and Events has come.
@@ -49,7 +49,7 @@ impl Watches {
         let view = if target.kind == Kind::Pod {
             let pod = find(self.plan.mirror(&mut self.pods, resource, namespace, by_name), target);
             pod.map(|pod| {
-                let mut view = View::new(&pod.metadata, pod_standing(&pod));
+                let mut view = View::new(&pod.metadata, pod_readiness(&pod));
                 view.is_final = pod.status.phase == "Succeeded";
                 self.add_pods(&mut view, vec![pod]);
                 view
@@ -63,9 +63,9 @@ impl Watches {
 
     fn view_of(&mut self, workload: &Workload, target: &Target) -> View {
         let Workload { metadata, spec, status, kind, .. } = workload;
-        let mut view = View { template: spec.template, ..View::new(metadata, workload.standing(target.promise)) };
+        let mut view = View { template: spec.template, ..View::new(metadata, workload.readiness(target.promise)) };
         view.is_final = matches!(kind, Kind::Job | Kind::Claim);
-        let is_done_already = matches!(view.standing, Standing::Done(_));
+        let is_done_already = matches!(view.readiness, Readiness::Done(_));
         if *kind == Kind::Claim && !is_done_already {
             self.add_claims_event(&mut view, metadata);
         }
@@ -85,8 +85,8 @@ impl Watches {
         if *kind == Kind::Deployment && (revisions.is_some() || !view.is_complete) {
             let present = revisions.as_deref().unwrap_or_default();
             conditions = present.first().map_or(&[], |revision| &revision.status.conditions);
-            if matches!(view.standing, Standing::Failed(_)) && workload.has_stale_progress(present) {
-                view.standing = Standing::Waiting(workload.deployment_progress());
+            if matches!(view.readiness, Readiness::Failed(_)) && workload.has_stale_progress(present) {
+                view.readiness = Readiness::Waiting(workload.deployment_progress());
             }
         }
         let failure = Condition::find(conditions, "ReplicaFailure", true).filter(|_| !is_done_already);
@@ -100,7 +100,7 @@ impl Watches {
         let is_in_the_way = |pod: &&Arc<Pod>| !is_done(pod) && pod.metadata.deletion_timestamp.is_none();
         if let Some(pod) = earlier.iter().find(is_in_the_way).map(|pod| &pod.metadata)
             && (*kind == Kind::StatefulSet && unready.is_empty() && workload.is_observed())
-            && let Standing::Waiting(state) = &mut view.standing
+            && let Readiness::Waiting(state) = &mut view.readiness
         {
             *state += &format!(
                 "; pod {0} of an earlier revision is not ready, and may have to be deleted before it is replaced: \
@@ -133,10 +133,10 @@ impl Watches {
     /// A claim's status never says why it is not bound.
     fn add_claims_event(&mut self, view: &mut View, claim: &Metadata) {
         let Some(latest) = self.events_of(view, claim, OF_CLAIMS).pop() else { return };
-        view.standing = match latest.reason.as_str() {
+        view.readiness = match latest.reason.as_str() {
             // The pods that use it are waited for. If there are none, it stays unbound, and rightly so.
-            "WaitForFirstConsumer" => Standing::Done("it will be bound when a pod uses it".to_owned()),
-            reason => Standing::Waiting(format!("it is not bound ({reason}: {})", latest.message)),
+            "WaitForFirstConsumer" => Readiness::Done("it will be bound when a pod uses it".to_owned()),
+            reason => Readiness::Waiting(format!("it is not bound ({reason}: {})", latest.message)),
         };
     }
 
@@ -144,7 +144,7 @@ impl Watches {
     fn events_of(&mut self, view: &mut View, object: &Metadata, fields: &'static str) -> Vec<Arc<Notice>> {
         let mirror = self.plan.mirror(&mut self.notices, &EVENTS, &object.namespace, Selection::Fields(fields));
         let is_coming = mirror.objects.is_none() && mirror.trouble.is_none();
-        view.is_complete &= !(is_coming && matches!(view.standing, Standing::Waiting(_)));
+        view.is_complete &= !(is_coming && matches!(view.readiness, Readiness::Waiting(_)));
         let named = mirror.objects.iter().flat_map(|notices| notices.owned_by(&object.namespace, &object.name));
         let mut own: Vec<_> = named.filter(|notice| notice.involved_object.uid == object.uid).cloned().collect();
         own.sort_by_key(|notice| notice.last_timestamp.0);
@@ -168,11 +168,11 @@ fn find<T: Mirrored>(mirror: &Mirror<T>, target: &Target) -> Result<Arc<T>, Sigh
 }
 
 impl View {
-    fn new(metadata: &Metadata, standing: Standing) -> View {
+    fn new(metadata: &Metadata, readiness: Readiness) -> View {
         View {
             uid: metadata.uid.clone(),
             template: Template::default(),
-            standing,
+            readiness,
             is_final: false,
             is_complete: true,
             problems: Vec::new(),

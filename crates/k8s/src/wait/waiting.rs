@@ -1,11 +1,11 @@
 //! Looks at the targets of a wait until each has a verdict.
 
-use super::lookout::{FIRST_CONTACT, Lookout};
+use super::monitor::{FIRST_CONTACT, Monitor};
 use super::objects::{Revision, Workload};
 use super::outcome::{Ending, Progress, Verdict};
 use super::problems::gave_up;
+use super::readiness::{Readiness, is_done};
 use super::stability::Steadiness;
-use super::standing::{Standing, is_done};
 use super::target::Target;
 use super::tracker::{Tracker, restart_limit};
 use super::view::{Sight, was_restarted};
@@ -51,7 +51,7 @@ struct Course {
 }
 
 pub(super) struct Waiting {
-    lookout: Lookout,
+    monitor: Monitor,
     names: Names,
     /// One for each tracker.
     courses: Vec<Course>,
@@ -61,11 +61,11 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
-    pub(super) fn new(lookout: Lookout, max_restarts: Option<u32>, stable_for: Duration) -> Waiting {
+    pub(super) fn new(monitor: Monitor, max_restarts: Option<u32>, stable_for: Duration) -> Waiting {
         let name = |Target { namespace, name, .. }: &Target| (namespace.clone(), name.clone());
-        let names = Names(lookout.trackers.iter().map(|tracker| name(&tracker.target)).collect());
-        let courses = lookout.trackers.iter().map(|_| Course::default()).collect();
-        Waiting { lookout, names, courses, max_restarts, stable_for, started: Instant::now() }
+        let names = Names(monitor.trackers.iter().map(|tracker| name(&tracker.target)).collect());
+        let courses = monitor.trackers.iter().map(|_| Course::default()).collect();
+        Waiting { monitor, names, courses, max_restarts, stable_for, started: Instant::now() }
     }
 
     pub(super) fn pass(&mut self, number: usize, why: String) {
@@ -78,7 +78,7 @@ impl Waiting {
 
     /// It may be cancelled.
     pub(super) async fn next_look(&mut self) {
-        self.lookout.next_look(&mut self.names).await;
+        self.monitor.next_look(&mut self.names).await;
     }
 
     /// Says whether every target has a verdict. With `stopping`, one that is known well enough gets one.
@@ -86,18 +86,18 @@ impl Waiting {
         for number in 0..self.courses.len() {
             // One that is ready can still go down while the others are waited for.
             let is_open = |(verdict, _): &(Verdict, String)| {
-                *verdict == Verdict::Ready && !self.lookout.trackers[number].is_final()
+                *verdict == Verdict::Ready && !self.monitor.trackers[number].is_final()
             };
             if self.courses[number].verdict.as_ref().is_none_or(is_open) {
                 self.courses[number].verdict = self.judge(number, stopping)?;
             }
         }
-        self.lookout.end_look();
+        self.monitor.end_look();
         Ok(self.courses.iter().all(|course| course.verdict.is_some()))
     }
 
     fn judge(&mut self, number: usize, stopping: bool) -> Result<Option<(Verdict, String)>, Error> {
-        let Lookout { watches, trackers, inquiries, .. } = &mut self.lookout;
+        let Monitor { watches, trackers, lookups, .. } = &mut self.monitor;
         let tracker = &mut trackers[number];
         let sight = watches.look(&tracker.target);
         let (trouble, given_up) = watches.plan.trouble.take().map_or((None, false), |(it, gone)| (Some(it), gone));
@@ -119,19 +119,19 @@ impl Waiting {
             _ => return Ok(Some((Verdict::Failed, "it was deleted while it was being waited for".to_owned()))),
         };
         let is_complete = view.is_complete || had_time || given_up;
-        let standing = view.standing.clone();
-        tracker.see(view, inquiries);
+        let readiness = view.readiness.clone();
+        tracker.see(view, lookups);
 
-        let state = match standing {
-            Standing::Done(_) | Standing::Failed(_) if !is_complete => return Ok(None),
-            Standing::Done(text) => match self.judge_ready(&self.lookout.trackers[number], text) {
+        let state = match readiness {
+            Readiness::Done(_) | Readiness::Failed(_) if !is_complete => return Ok(None),
+            Readiness::Done(text) => match self.judge_ready(&self.monitor.trackers[number], text) {
                 Ok(verdict) => return Ok(Some(verdict)),
                 Err(state) => state,
             },
-            Standing::Waiting(state) if !given_up => state,
+            Readiness::Waiting(state) if !given_up => state,
             _ => String::new(),
         };
-        if let Some(why) = self.lookout.trackers[number].hopeless(self.max_restarts) {
+        if let Some(why) = self.monitor.trackers[number].hopeless(self.max_restarts) {
             return Ok(Some((Verdict::Failed, why)));
         }
         let state = match trouble {
@@ -146,10 +146,10 @@ impl Waiting {
             return Ok(Some((Verdict::Unfinished, state)));
         }
         if state != self.courses[number].last_state {
-            self.lookout.say(&Progress::state(&self.lookout.trackers[number].target, &state));
+            self.monitor.say(&Progress::state(&self.monitor.trackers[number].target, &state));
             self.courses[number].last_state = state;
         }
-        self.lookout.say_news_of(number);
+        self.monitor.say_news_of(number);
         Ok(None)
     }
 
@@ -174,25 +174,25 @@ impl Waiting {
             verdict => verdict.unwrap_or((Verdict::Unfinished, course.last_state)),
         });
         let verdicts: Vec<(Verdict, String)> = verdicts.collect();
-        let Lookout { trackers, inquiries, .. } = &mut self.lookout;
+        let Monitor { trackers, lookups, .. } = &mut self.monitor;
         // Failures first, since there may not be time for all.
         for wanted in [Verdict::Failed, Verdict::Unfinished] {
             let chosen = trackers.iter_mut().zip(&verdicts).filter(|(_, (verdict, _))| *verdict == wanted);
-            chosen.for_each(|(tracker, _)| tracker.ask_again(inquiries));
+            chosen.for_each(|(tracker, _)| tracker.ask_again(lookups));
         }
         let has_warning = |(tracker, (verdict, _)): (&Tracker, &(Verdict, String))| {
             *verdict != Verdict::Ready || tracker.steadiness.as_ref().is_some_and(|it| it.warning.is_some())
         };
         if trackers.iter().zip(&verdicts).any(has_warning) {
-            self.lookout.last_look().await;
+            self.monitor.last_look().await;
         }
-        let gaps = self.lookout.gaps();
+        let gaps = self.monitor.gaps();
         let mut endings = Vec::new();
         for (number, (verdict, why)) in verdicts.into_iter().enumerate() {
             if verdict == Verdict::Ready {
-                self.lookout.say_news_of(number);
+                self.monitor.say_news_of(number);
             }
-            endings.push(self.lookout.trackers[number].ending(verdict, &why, &gaps));
+            endings.push(self.monitor.trackers[number].ending(verdict, &why, &gaps));
         }
         endings
     }

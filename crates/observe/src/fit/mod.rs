@@ -3,11 +3,11 @@
 //! A paused process keeps its memory. So the work is to pause early, while that is little, on a [`forecast`] of what
 //! each worker will take. The [`plan`] turns forecasts into who waits, and [`patience`] ends every wait some day.
 
-mod family;
+mod ancestry;
 mod forecast;
 mod history;
-mod ledger;
-mod patience;
+mod pause_log;
+mod pause_timeout;
 mod plan;
 #[cfg(test)]
 mod simulation;
@@ -15,10 +15,10 @@ mod starters;
 mod worker;
 
 use crate::snapshot::RunState;
-use family::Family;
+use ancestry::Ancestry;
 use history::History;
-use ledger::Ledger;
-use patience::Others;
+use pause_log::PauseLog;
+use pause_timeout::Others;
 use plan::Means;
 use std::collections::{BTreeMap, BTreeSet};
 use whykilled_diagnosis::evidence::{Fit, Wait};
@@ -66,9 +66,9 @@ pub(crate) struct Scheduler {
     workers: BTreeMap<u32, Worker>,
     /// Processes that are paused so that they start no more jobs.
     paused_starters: BTreeSet<u32>,
-    family: Family,
+    ancestry: Ancestry,
     history: History,
-    ledger: Ledger,
+    pause_log: PauseLog,
     others: Others,
     /// Those that have not been taken yet. A later one replaces an earlier.
     orders: BTreeMap<u32, Order>,
@@ -85,9 +85,9 @@ impl Scheduler {
     pub fn look(&mut self, view: &View<'_>) {
         let passed_ms = view.now_ms.saturating_sub(self.now_ms).min(LONGEST_STEP_MS);
         self.now_ms = view.now_ms;
-        self.ledger.pass(passed_ms, &self.workers, view.cores);
+        self.pause_log.pass(passed_ms, &self.workers, view.cores);
         self.workers.values_mut().for_each(|worker| worker.waited_ms += passed_ms);
-        let earlier = std::mem::replace(&mut self.family, Family::of(view.processes));
+        let earlier = std::mem::replace(&mut self.ancestry, Ancestry::of(view.processes));
         self.take_sizes(view, &earlier);
         if view.is_fresh {
             self.note_crowd(view);
@@ -108,15 +108,15 @@ impl Scheduler {
         }
     }
 
-    fn take_sizes(&mut self, view: &View<'_>, earlier: &Family) {
+    fn take_sizes(&mut self, view: &View<'_>, earlier: &Ancestry) {
         self.least_bytes = (view.ceiling_bytes / 256).clamp(2 * MIB, 8 * MIB);
-        let ended: Vec<u32> = self.workers.keys().copied().filter(|pid| !self.family.contains(*pid)).collect();
+        let ended: Vec<u32> = self.workers.keys().copied().filter(|pid| !self.ancestry.contains(*pid)).collect();
         ended.into_iter().for_each(|pid| self.retire(pid));
-        self.paused_starters.retain(|pid| self.family.contains(*pid));
+        self.paused_starters.retain(|pid| self.ancestry.contains(*pid));
         for process in view.processes {
             self.take_size(process, view.is_outpaced && !earlier.contains(process.pid));
         }
-        let parents: BTreeSet<u32> = self.workers.keys().flat_map(|pid| self.family.ancestors(*pid)).collect();
+        let parents: BTreeSet<u32> = self.workers.keys().flat_map(|pid| self.ancestry.ancestors(*pid)).collect();
         self.workers.values_mut().for_each(|worker| worker.is_parent = parents.contains(&worker.pid));
     }
 
@@ -124,7 +124,7 @@ impl Scheduler {
         let in_workers: u64 = self.workers.values().map(|worker| worker.held_bytes).sum();
         let is_job = |each: &&Worker| each.peak_bytes >= self.least_bytes || (each.is_paused() && !each.is_parent);
         let count = self.workers.values().filter(is_job).count();
-        self.ledger.note_crowd(count, view.used_bytes.saturating_sub(in_workers));
+        self.pause_log.note_crowd(count, view.used_bytes.saturating_sub(in_workers));
     }
 
     /// A suspect is taken for a worker whatever its size, until it has turned out small.
@@ -154,7 +154,7 @@ impl Scheduler {
         self.set_paused(pid, false);
         let Some(worker) = self.workers.remove(&pid).filter(|each| each.peak_bytes >= self.least_bytes) else { return };
         self.history.learn(&worker.name, worker.peak_bytes, if worker.was_kept_waiting { 0 } else { worker.worked_ms });
-        self.ledger.note_ended(&worker);
+        self.pause_log.note_ended(&worker);
         self.note_progress(worker.first_ms);
         // Those that were there before it ended were not waiting for it after all, or have no more reason to.
         let earlier = self.workers.values_mut().filter(|other| other.left_ms >= worker.first_ms);
@@ -170,7 +170,7 @@ impl Scheduler {
         if is_paused {
             worker.pause(self.now_ms);
         } else {
-            self.ledger.note_pause(worker, self.now_ms);
+            self.pause_log.note_pause(worker, self.now_ms);
             worker.resume(self.now_ms);
         }
         if !self.paused_starters.contains(&pid) {
@@ -202,7 +202,7 @@ impl Scheduler {
 
     /// Takes what each of [`Scheduler::suspects`] is waiting for.
     pub fn absorb_waits(&mut self, waits: impl Iterator<Item = (u32, Wait)>) {
-        self.others = Others::doing(waits.map(|(pid, wait)| (wait, self.family.has_children(pid))));
+        self.others = Others::doing(waits.map(|(pid, wait)| (wait, self.ancestry.has_children(pid))));
     }
 
     /// A pause was not possible.
@@ -253,7 +253,7 @@ impl Scheduler {
         let has_waited = self.workers.values().any(|worker| worker.is_paused() && worker.waited_ms >= SETTLING_MS);
         let is_working = |worker: &Worker| !worker.is_paused() && !worker.is_parent && worker.is_busy();
         (has_waited && !self.workers.values().any(is_working))
-            .then(|| self.family.pids().filter(|pid| !self.is_paused(*pid)).collect())
+            .then(|| self.ancestry.pids().filter(|pid| !self.is_paused(*pid)).collect())
     }
 
     pub fn is_paused(&self, pid: u32) -> bool {
@@ -277,6 +277,6 @@ impl Scheduler {
     }
 
     pub fn evidence(&self, secrets: &KnownSecrets) -> Fit {
-        self.ledger.evidence(&self.workers, self.now_ms, secrets)
+        self.pause_log.evidence(&self.workers, self.now_ms, secrets)
     }
 }

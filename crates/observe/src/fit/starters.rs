@@ -1,6 +1,6 @@
 //! Pauses the process that starts the jobs, where too many of them wait already.
 
-use super::patience::Others;
+use super::pause_timeout::Others;
 use super::plan::Plan;
 use super::worker::{Leave, Worker};
 use super::{Order, Scheduler};
@@ -19,7 +19,7 @@ impl Scheduler {
         let is_late = waiting().any(|worker| self.others.leave_after(worker.waited_ms, 0) > Leave::BeyondCores);
         let mut starters = BTreeSet::new();
         if is_crowded && !is_needed && !is_late {
-            starters = self.family.starters_of(&plan.waiting);
+            starters = self.ancestry.starters_of(&plan.waiting);
         }
         if self.running(plan).all(|worker| starters.contains(&worker.pid)) {
             starters.clear();

@@ -1,6 +1,6 @@
 //! Reads a memory cgroup and its ancestors.
 
-use super::elsewhere::Elsewhere;
+use super::other_cgroups::OtherCgroups;
 use crate::kernel::{CgroupDir, KeptFile, Machine, Place, Version, field};
 use crate::snapshot::{Baseline, Glance, Level, Limits, MemoryEvents, MemoryUsage, Peek};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -17,7 +17,7 @@ pub(super) struct MemoryCgroups {
     is_always_read: bool,
     has_swap: bool,
     meminfo: Option<KeptFile>,
-    pub elsewhere: Elsewhere,
+    pub elsewhere: OtherCgroups,
 }
 
 struct OpenLevel {
@@ -90,7 +90,7 @@ impl MemoryCgroups {
             ..Baseline::default()
         };
         let cgroups = MemoryCgroups {
-            elsewhere: Elsewhere::new(place, own.filter(|_| kills.is_some()).map(|own| own.path.clone())),
+            elsewhere: OtherCgroups::new(place, own.filter(|_| kills.is_some()).map(|own| own.path.clone())),
             levels,
             counts_machine: kills.is_none(),
             kills,

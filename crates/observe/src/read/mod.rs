@@ -2,17 +2,17 @@
 //!
 //! It keeps files open and remembers what it need not read again. It decides nothing about the run.
 
-mod ceilings;
+mod cpu_and_tasks;
 mod discovery;
 mod disks;
-mod elsewhere;
 mod inspection;
 mod kernel_log;
 mod memfds;
 mod memory;
 mod neighbours;
+mod other_cgroups;
 mod processes;
-mod ring;
+mod ring_buffer;
 mod sizes;
 #[cfg(test)]
 mod tests;
@@ -20,12 +20,12 @@ mod waiting;
 
 pub use discovery::Discovery;
 pub use inspection::inspect;
-pub use ring::{Ring, RingRecord};
+pub use ring_buffer::{Ring, RingRecord};
 
 use crate::clock::Clock;
 use crate::kernel::{CgroupPaths, Machine};
 use crate::snapshot::{Baseline, Limits, Presence, ProcessLook, Reading, Request, Snapshot, Strain, Surroundings};
-use ceilings::Ceilings;
+use cpu_and_tasks::CpuAndTasks;
 use disks::Disks;
 use kernel_log::KernelLogReader;
 use memfds::Memfds;
@@ -53,7 +53,7 @@ pub struct Reader {
     machine: Machine,
     clock: Box<dyn Clock>,
     memory: MemoryCgroups,
-    ceilings: Ceilings,
+    cpu_and_tasks: CpuAndTasks,
     discovery: Discovery,
     processes: Processes,
     sizes: Sizes,
@@ -67,16 +67,16 @@ impl Reader {
     /// Takes the baseline. That is on the path to every spawn, so it reads only what a quick death could change.
     pub fn new(machine: Machine, clock: Box<dyn Clock>, scope: Scope) -> (Reader, Baseline) {
         let (memory, mut baseline) = MemoryCgroups::open(&machine, scope.cgroups.memory.clone(), scope.is_exclusive);
-        let ceilings = Ceilings::open(&scope.cgroups);
+        let cpu_and_tasks = CpuAndTasks::open(&scope.cgroups);
         let kernel_log = machine.open_kernel_log().ok().map(KernelLogReader::new);
         baseline.has_kernel_log = kernel_log.is_some();
         baseline.page_bytes = rustix::param::page_size() as u64;
-        (baseline.limits.tasks, baseline.limits.unix_ms) = (ceilings.tasks(false), clock.unix_ms());
+        (baseline.limits.tasks, baseline.limits.unix_ms) = (cpu_and_tasks.tasks(false), clock.unix_ms());
         let reader = Reader {
             machine,
             clock,
             memory,
-            ceilings,
+            cpu_and_tasks,
             discovery: Discovery::default(),
             processes: Processes::new(scope.most_pidfds),
             sizes: Sizes::new(scope.most_pidfds / 2),
@@ -148,7 +148,7 @@ impl Reader {
             Request::Strain { tmpdirs, writers } => {
                 let written = writers.iter().filter_map(|pid| machine.process(*pid).written_bytes());
                 Reading::Strain(Strain {
-                    throttling: self.ceilings.throttling(),
+                    throttling: self.cpu_and_tasks.throttling(),
                     stall_ms: self.memory.own().and_then(|own| own.memory_stall_ms()),
                     disks: tmpdirs.as_ref().map(|tmpdirs| self.disks.look(machine, tmpdirs)).unwrap_or_default(),
                     written_bytes: written.fold(0, u64::wrapping_add),
@@ -186,13 +186,13 @@ impl Reader {
             memory_bytes: machine.memory(["MemTotal"])[0],
             cores: rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count().into()),
             sees_root: self.memory.sees_root(),
-            hides_task_levels: self.ceilings.hides_task_levels(),
+            hides_task_levels: self.cpu_and_tasks.hides_task_levels(),
             is_pod: machine.is_pod(),
             is_gvisor: machine.is_gvisor(),
         });
         Limits {
-            cpu_cores: self.ceilings.cpu_cores(),
-            tasks: self.ceilings.tasks(true),
+            cpu_cores: self.cpu_and_tasks.cpu_cores(),
+            tasks: self.cpu_and_tasks.tasks(true),
             unix_ms: self.clock.unix_ms(),
             surroundings,
             ..self.memory.limits(machine)

@@ -1,6 +1,6 @@
 //! Reads the processes of a run, each no more than what has changed about it calls for.
 
-use super::elsewhere::Elsewhere;
+use super::other_cgroups::OtherCgroups;
 use crate::kernel::{self, Machine, ProcessFiles, Stat};
 use crate::snapshot::{Counters, Description, Presence, ProcessLook};
 use crate::sys;
@@ -72,7 +72,7 @@ impl Processes {
         &mut self,
         machine: &Machine,
         pids: &[u32],
-        elsewhere: &mut Elsewhere,
+        elsewhere: &mut OtherCgroups,
         now_ms: u64,
     ) -> Vec<ProcessLook> {
         let look = |pid: &u32| {
@@ -89,7 +89,7 @@ impl Processes {
 
 impl Followed {
     /// An idle process costs one file.
-    fn look(&mut self, mut files: ProcessFiles<'_>, elsewhere: &mut Elsewhere, now_ms: u64) -> ProcessLook {
+    fn look(&mut self, mut files: ProcessFiles<'_>, elsewhere: &mut OtherCgroups, now_ms: u64) -> ProcessLook {
         let is_same = |stat: &Stat| *self.start_ticks.get_or_insert(stat.starttime) == stat.starttime;
         let Some(mut stat) = files.stat().filter(is_same) else {
             let status = self.pidfd.as_ref().and_then(|pidfd| sys::exit_status_of_reaped(pidfd.as_fd()));
@@ -134,7 +134,7 @@ impl Followed {
         &mut self,
         files: ProcessFiles<'_>,
         stat: &Stat,
-        elsewhere: &mut Elsewhere,
+        elsewhere: &mut OtherCgroups,
         now_ms: u64,
     ) -> Box<Description> {
         self.describe_at_ms = now_ms + (now_ms.saturating_sub(self.first_ms) * 2).max(20);

@@ -3,9 +3,9 @@
 //! A child's death is held back for a moment. If the first process follows it, as in a group kill or when a
 //! shell passes on 137, the two are one death.
 
-use super::agenda::Chore;
 use super::evidence::focus;
 use super::group_kill::GroupKill;
+use super::read_queue::Chore;
 use super::stopping::Stopping;
 use super::{Action, Death, Tracker};
 use std::collections::VecDeque;
@@ -115,12 +115,12 @@ impl Tracker {
             return;
         }
         // The counter rises before SIGKILL is sent, so after this read no kill of these is still to be counted.
-        self.agenda.add([Chore::Glance]);
+        self.read_queue.add([Chore::Glance]);
         let has_failed = |pid: &u32| {
             self.tree.member(*pid).and_then(|member| member.status).is_some_and(|status| libc::WIFSIGNALED(status))
         };
         if root_has_just_ended || ended.iter().any(has_failed) {
-            self.agenda.add([Chore::Limits, Chore::KernelLog]);
+            self.read_queue.add([Chore::Limits, Chore::KernelLog]);
         }
         self.deaths.ended.extend(ended);
     }
@@ -141,7 +141,7 @@ impl Tracker {
         for pid in std::mem::take(&mut self.deaths.ended) {
             self.note_death(pid);
         }
-        self.deaths.is_done = !self.settle(self.agenda.is_concluding);
+        self.deaths.is_done = !self.settle(self.read_queue.is_concluding);
     }
 
     /// Whether the first process has ended and had its report.

@@ -76,7 +76,7 @@ impl Tracker {
         };
         self.memory.add_evidence(&mut evidence, &self.surroundings);
         self.figures.add_evidence(&mut evidence, &self.tree, self.now_ms);
-        self.ceilings.add_evidence(&mut evidence, &self.surroundings);
+        self.other_limits.add_evidence(&mut evidence, &self.surroundings);
         if let Some(cgroup) = &mut evidence.cgroup {
             cgroup.neighbours = self.neighbours.evidence(&self.tree);
         }

@@ -1,7 +1,7 @@
 //! The run's figures over time: its peak, who held what when a kill struck, its CPU time and its rates.
 
-use super::holding::HeldAtStop;
 use super::memory::MemoryWatch;
+use super::memory_holders::HeldAtStop;
 use super::pace::{Change, Pace};
 use super::timeline::{RecentHigh, Timeline};
 use super::{Member, Ownership, Reaped, Tree};

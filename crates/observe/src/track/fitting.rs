@@ -1,7 +1,7 @@
 //! Keeps `--fit`: gives the scheduler its looks, often enough, and passes its orders on.
 
-use super::agenda::Chore;
-use super::guard::{self, Climb};
+use super::guard_margins::{self, Climb};
+use super::read_queue::Chore;
 use super::{Action, Headroom, Tracker};
 use crate::fit::{Order, Process, Scheduler, View};
 use crate::snapshot::{Request, Resident, RunState};
@@ -58,7 +58,7 @@ impl Tracker {
         let of_cgroup = self.guarded_headroom().map(|headroom| {
             let Headroom { limit_bytes, held_bytes, room_bytes, .. } = headroom;
             let margin_bytes = (limit_bytes / 25).max(8 * MIB) + self.fitting.fastest_bytes_per_ms * MARGIN_MS;
-            let margin_bytes = margin_bytes.min(guard::widest_margin(&headroom) as u64);
+            let margin_bytes = margin_bytes.min(guard_margins::widest_margin(&headroom) as u64);
             // Swap counts as room, as it does for the guard.
             let ceiling_bytes = held_bytes.saturating_add(room_bytes).saturating_sub(margin_bytes);
             Ceiling { room: Room { limit_bytes, used_bytes: held_bytes, is_cgroups: true }, ceiling_bytes }
@@ -120,8 +120,8 @@ impl Tracker {
         self.plan_workers(ended.is_empty());
         // Reading a name is slow, so that is done for one at a time.
         let unread: Vec<u32> = ended.into_iter().chain(self.fitting.scheduler.take_unnamed()).collect();
-        self.agenda.add((!unread.is_empty()).then_some(Chore::Processes(unread)));
-        self.agenda.add([Chore::States, Chore::Blockers]);
+        self.read_queue.add((!unread.is_empty()).then_some(Chore::Processes(unread)));
+        self.read_queue.add([Chore::States, Chore::Blockers]);
         self.plan_next_glance();
     }
 
@@ -142,7 +142,7 @@ impl Tracker {
     fn is_outpaced(&self, bytes_per_ms: u64) -> bool {
         let Some(ceiling) = self.ceiling().filter(|_| self.is_fitting()) else { return false };
         let bytes_per_ms = self.climb.bytes_per_ms.max(self.fitting.climb.bytes_per_ms).max(bytes_per_ms as f64);
-        guard::is_pressed(
+        guard_margins::is_pressed(
             self.fitting.scheduler.slack_bytes() / 8 + ceiling.ceiling_bytes / 8,
             bytes_per_ms,
             self.delay_ms(),
@@ -161,7 +161,7 @@ impl Tracker {
                 held_bytes: each.held_bytes(),
             })
             .collect();
-        let quota = self.ceilings.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64);
+        let quota = self.other_limits.cpu_cores.map_or(u64::MAX, |cores| cores.ceil() as u64);
         let (now_ms, used_bytes, cores) = (self.now_ms, room.used_bytes, quota.min(self.surroundings.cores).max(1));
         self.fitting.scheduler.look(&View {
             now_ms,
@@ -201,7 +201,7 @@ impl Tracker {
             return true;
         }
         // What was under way when they were paused still arrives.
-        let least_bytes = (self.fitting.room_when_held_bytes / 2).max(guard::least_margin(headroom) as u64);
+        let least_bytes = (self.fitting.room_when_held_bytes / 2).max(guard_margins::least_margin(headroom) as u64);
         self.fitting.room_when_held_bytes > 0
             && self.fitting.scheduler.is_holding()
             && headroom.room_bytes > least_bytes
@@ -240,7 +240,7 @@ impl Tracker {
     pub(super) fn fitting_pause_ms(&self) -> Option<u64> {
         let ceiling = self.ceiling().filter(|_| self.is_fitting())?;
         let Fitting { scheduler, asked_ms, stirred_ms, climb, .. } = &self.fitting;
-        let flat_out = guard::flat_out_bytes_per_ms(self.surroundings.cores);
+        let flat_out = guard_margins::flat_out_bytes_per_ms(self.surroundings.cores);
         let calm = (flat_out / 8).max((climb.bytes_per_ms * 2.0) as u64);
         let bytes_per_ms = if self.now_ms < stirred_ms + STIRRED_MS { flat_out } else { calm.min(flat_out) };
         let pause_ms = (scheduler.slack_bytes() + ceiling.ceiling_bytes / 32) / bytes_per_ms;

@@ -1,7 +1,7 @@
 //! Keeps `--guard`, and `--memory` where no cgroup does: when to stop something.
 
-use super::agenda::Chore;
-use super::guard::{self, Climb, Delay, Urgency};
+use super::guard_margins::{self, Climb, Delay, Urgency};
+use super::read_queue::Chore;
 use super::{Action, Headroom, Tracker};
 use whykilled_diagnosis::evidence::{Stop, StopReason};
 use whykilled_diagnosis::units::MIB;
@@ -58,7 +58,7 @@ impl Tracker {
 
     /// The least that is worth stopping for the present limit.
     pub fn least_worth_stopping(&self) -> u64 {
-        self.memory.headroom.as_ref().map_or(0, guard::least_worth_stopping)
+        self.memory.headroom.as_ref().map_or(0, guard_margins::least_worth_stopping)
     }
 
     pub(super) fn guarded_headroom(&self) -> Option<Headroom> {
@@ -76,11 +76,11 @@ impl Tracker {
     /// Whether the limit is so close that nothing slow may be done.
     pub fn is_racing(&self) -> bool {
         let (rate, delay_ms) = (self.climb.bytes_per_ms, self.guarding.delay.millis);
-        self.guarded_headroom().is_some_and(|headroom| guard::is_racing(headroom.room_bytes, rate, delay_ms))
+        self.guarded_headroom().is_some_and(|headroom| guard_margins::is_racing(headroom.room_bytes, rate, delay_ms))
     }
 
     fn is_stampede(&self) -> bool {
-        let is_recent = |at_ms: u64| self.now_ms < at_ms + guard::distraction_ms(STAMPEDE_DELAY_MS);
+        let is_recent = |at_ms: u64| self.now_ms < at_ms + guard_margins::distraction_ms(STAMPEDE_DELAY_MS);
         self.guarding.stampede_ms.is_some_and(|at_ms| is_recent(at_ms) || self.is_crowded())
     }
 
@@ -107,12 +107,14 @@ impl Tracker {
     pub(super) fn is_pressed(&self) -> bool {
         let (mut least_rate, mut delay_ms) = (0.0, self.guarding.delay.millis);
         if self.is_stampede() {
-            least_rate = guard::flat_out_bytes_per_ms(self.surroundings.cores) as f64;
+            least_rate = guard_margins::flat_out_bytes_per_ms(self.surroundings.cores) as f64;
             delay_ms = delay_ms.max(STAMPEDE_DELAY_MS);
         }
         // Once SIGKILL is on its way to the whole tree, what matters is to see how it ends.
         !self.is_killing_tree()
-            && self.races().any(|(room, climb)| guard::is_pressed(room, climb.bytes_per_ms.max(least_rate), delay_ms))
+            && self
+                .races()
+                .any(|(room, climb)| guard_margins::is_pressed(room, climb.bytes_per_ms.max(least_rate), delay_ms))
     }
 
     /// More new processes than the cores can run may all be about to allocate, before any figure shows it.
@@ -124,7 +126,7 @@ impl Tracker {
             self.guarding.stampede_ms = Some(self.now_ms);
             if self.settings.budget_bytes.is_some() {
                 // A fork's first size bounds what it shares, so that is read before it has grown.
-                self.agenda.add([Chore::Sizes]);
+                self.read_queue.add([Chore::Sizes]);
             }
         }
     }
@@ -133,7 +135,7 @@ impl Tracker {
         let now_ms = self.now_ms;
         let (cores, delay_ms) = (self.surroundings.cores, self.guarding.delay.millis);
         // A large tree is dear to read, and is not read more than a third of the time.
-        let rest_ms = self.agenda.glance_cost_us * 2 / 1000;
+        let rest_ms = self.read_queue.glance_cost_us * 2 / 1000;
         let crowded_ms = self.guarded_headroom().map(|room| self.climb.crowded_pause_ms(&room, cores, delay_ms));
         let rest_ms = if self.settings.budget_bytes.is_some() { rest_ms } else { crowded_ms.unwrap_or(0) };
         let parts = if self.is_stampede() { 2 } else { 1 };
@@ -144,7 +146,7 @@ impl Tracker {
         }
         let unguarded = headroom.map(|headroom| self.pace.unguarded_pause_ms(now_ms, &headroom).max(rest_ms));
         let container = self.cgroup_held_bytes().filter(|_| self.is_sidecar()).map(|_| CONTAINER_GLANCE_MS);
-        let fitting = self.fitting_pause_ms().map(|pause_ms| pause_ms.max(self.agenda.glance_cost_us * 2 / 1000));
+        let fitting = self.fitting_pause_ms().map(|pause_ms| pause_ms.max(self.read_queue.glance_cost_us * 2 / 1000));
         let pause_ms = [guarded, unguarded, container, fitting].into_iter().flatten().min();
         self.pace.glance_at_ms = now_ms.saturating_add(pause_ms.unwrap_or(u64::MAX));
     }
@@ -161,26 +163,31 @@ impl Tracker {
         }
         let Some(headroom) = headroom else { return };
         let (bytes_per_ms, delay_ms) = (self.climb.bytes_per_ms, guarding.delay.millis);
-        let urgency = match guard::judge(&headroom, bytes_per_ms, delay_ms) {
+        let urgency = match guard_margins::judge(&headroom, bytes_per_ms, delay_ms) {
             // The point of `--fit` is to finish, so a slow climb is given all the room that there is.
-            Urgency::Terminate if self.settings.fit && headroom.room_bytes as f64 > guard::least_margin(&headroom) => {
+            Urgency::Terminate
+                if self.settings.fit && headroom.room_bytes as f64 > guard_margins::least_margin(&headroom) =>
+            {
                 Urgency::None
             }
             Urgency::Terminate | Urgency::Kill if self.hold_instead_of_stopping(&headroom) => Urgency::None,
             urgency => urgency,
         };
         let guarding = &mut self.guarding;
-        if urgency != Urgency::None && !is_exact && guard::has_time_to_confirm(&headroom, bytes_per_ms, delay_ms) {
-            return self.agenda.add([Chore::Glance]);
+        if urgency != Urgency::None
+            && !is_exact
+            && guard_margins::has_time_to_confirm(&headroom, bytes_per_ms, delay_ms)
+        {
+            return self.read_queue.add([Chore::Glance]);
         }
         let has_turn = is_exact && std::mem::take(&mut guarding.has_turn);
         if urgency == Urgency::None {
             guarding.is_alerted = false;
             if self.is_pressed() {
                 self.learn_whom_to_stop(&headroom);
-            } else if self.is_crowded() && self.agenda.is_sampling() {
+            } else if self.is_crowded() && self.read_queue.is_sampling() {
                 // A sample is slow here, and a stampede may have begun since it looked for new processes.
-                self.agenda.add([Chore::Newcomers]);
+                self.read_queue.add([Chore::Newcomers]);
             }
             return self.actions.extend(has_turn.then_some(Action::PassTurn));
         }
@@ -204,14 +211,16 @@ impl Tracker {
                 return;
             }
             self.guarding.alert = Some((urgency, headroom));
-            self.agenda.add([Chore::Newcomers, Chore::Sizes]);
+            self.read_queue.add([Chore::Newcomers, Chore::Sizes]);
         }
     }
 
     /// The sample is held up, so this reads the least that a stop needs: who is there, and that they hold enough.
     fn learn_whom_to_stop(&mut self, headroom: &Headroom) {
-        if !guard::is_last_stretch(headroom) || self.tree.held_bytes() < guard::least_worth_stopping(headroom) {
-            self.agenda.add([Chore::Newcomers, Chore::StalestSizes]);
+        if !guard_margins::is_last_stretch(headroom)
+            || self.tree.held_bytes() < guard_margins::least_worth_stopping(headroom)
+        {
+            self.read_queue.add([Chore::Newcomers, Chore::StalestSizes]);
         }
     }
 
@@ -223,7 +232,8 @@ impl Tracker {
             return self.stop_children(urgency, &headroom, cost_us);
         }
         self.guarding.search_at_ms = self.now_ms + cost_us.unwrap_or(0) * 5 / 1000;
-        let is_worth_asking = cost_us.is_some() || self.tree.held_bytes() >= guard::least_worth_stopping(&headroom);
+        let is_worth_asking =
+            cost_us.is_some() || self.tree.held_bytes() >= guard_margins::least_worth_stopping(&headroom);
         self.actions.extend(is_worth_asking.then_some(Action::AskToStop));
         is_worth_asking
     }
@@ -288,7 +298,7 @@ impl Tracker {
             Some((urgency, headroom)) if !may_be_late => self.stop_tree_near(urgency, &headroom),
             _ => {
                 self.guarding.has_turn = true;
-                self.agenda.add([Chore::Glance]);
+                self.read_queue.add([Chore::Glance]);
             }
         }
     }

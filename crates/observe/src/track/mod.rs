@@ -3,27 +3,27 @@
 //! A *glance* reads only the cgroup, and a *sample* reads every process. Each is a short list of chores, and the
 //! tracker asks for one reading at a time, so that a guard can put a glance between any two.
 
-mod agenda;
-mod brink;
-mod ceilings;
 mod deaths;
+mod descendant_kills;
 mod evidence;
 mod figures;
 mod fitting;
+mod full_cgroup;
 mod group_kill;
 #[cfg(test)]
 mod group_kill_tests;
-mod guard;
+mod guard_margins;
 mod guarding;
-mod holding;
-mod losses;
 mod member;
 mod memory;
+mod memory_holders;
 mod neighbours;
+mod other_limits;
 mod pace;
 mod protocol;
 mod quiet;
-mod sharing;
+mod read_queue;
+mod shared_pages;
 #[cfg(test)]
 mod simulation;
 mod stopping;
@@ -37,19 +37,19 @@ pub use protocol::{Action, Death, Event, Input, Ownership, Reaped, Settings};
 pub use tree::Tree;
 
 use crate::snapshot::{Baseline, Glance, Limits, Reading, Snapshot, Strain, Surroundings};
-use agenda::{Agenda, Chore};
-use brink::Brink;
-use ceilings::Ceilings;
 use deaths::Deaths;
+use descendant_kills::DescendantKills;
 use figures::Figures;
 use fitting::Fitting;
-use guard::Climb;
+use full_cgroup::FullCgroup;
+use guard_margins::Climb;
 use guarding::Guarding;
-use losses::Losses;
 use memory::MemoryWatch;
 use neighbours::Neighbours;
+use other_limits::OtherLimits;
 use pace::{Change, Pace};
 use quiet::Quiet;
+use read_queue::{Chore, ReadQueue};
 use stopping::Stopping;
 use whykilled_diagnosis::evidence::{KernelLog, Source};
 use whykilled_diagnosis::text::KnownSecrets;
@@ -62,7 +62,7 @@ pub struct Tracker {
     /// The time of the latest input.
     now_ms: u64,
     actions: Vec<Action>,
-    agenda: Agenda,
+    read_queue: ReadQueue,
     pace: Pace,
     tree: Tree,
     /// Set once the command has ended: its wait status, unless that was lost, and the time.
@@ -70,8 +70,8 @@ pub struct Tracker {
     memory: MemoryWatch,
     /// How fast the cgroup with the nearest limit fills.
     climb: Climb,
-    brink: Brink,
-    ceilings: Ceilings,
+    full_cgroup: FullCgroup,
+    other_limits: OtherLimits,
     neighbours: Neighbours,
     figures: Figures,
     surroundings: Surroundings,
@@ -86,7 +86,7 @@ pub struct Tracker {
     cancel_signal: Option<i32>,
     quiet: Quiet,
     deaths: Deaths,
-    losses: Losses,
+    descendant_kills: DescendantKills,
 }
 
 impl Tracker {
@@ -96,13 +96,13 @@ impl Tracker {
             secrets: KnownSecrets::default(),
             now_ms: 0,
             actions: Vec::new(),
-            agenda: Agenda::default(),
+            read_queue: ReadQueue::default(),
             pace: Pace::default(),
             tree: Tree::new(baseline.page_bytes, settings.is_new),
             root_ending: None,
             climb: Climb::default(),
-            brink: Brink::default(),
-            ceilings: Ceilings::new(&baseline.limits),
+            full_cgroup: FullCgroup::default(),
+            other_limits: OtherLimits::new(&baseline.limits),
             neighbours: Neighbours::default(),
             figures: Figures::default(),
             surroundings: Surroundings::default(),
@@ -115,7 +115,7 @@ impl Tracker {
             cancel_signal: None,
             quiet: Quiet::default(),
             deaths: Deaths::default(),
-            losses: Losses::default(),
+            descendant_kills: DescendantKills::default(),
             settings,
         }
     }
@@ -137,8 +137,8 @@ impl Tracker {
         let now_ms = self.now_ms;
         match event {
             Event::Prepare => {
-                self.agenda.add([Chore::Limits, Chore::Glance]);
-                self.agenda.add(self.settings.budget_bytes.map(|_| Chore::Memfds));
+                self.read_queue.add([Chore::Limits, Chore::Glance]);
+                self.read_queue.add(self.settings.budget_bytes.map(|_| Chore::Memfds));
             }
             Event::Started { pid, sees_output } => {
                 self.tree.add_root(pid);
@@ -152,7 +152,7 @@ impl Tracker {
             Event::Adopted(pid) => {
                 self.tree.add(pid, now_ms);
                 // It may be gone by the next sample, and then this is all that names it.
-                self.agenda.add([Chore::Processes(vec![pid])]);
+                self.read_queue.add([Chore::Processes(vec![pid])]);
                 self.pace.welcome(now_ms);
             }
             Event::RootEnded(status) => {
@@ -169,28 +169,28 @@ impl Tracker {
             Event::SignalRefused(why) => self.note_refusal(&why),
             Event::PauseRefused(pid) => self.absorb_pause_refusal(pid),
             Event::Sample => self.demand_sample(),
-            Event::Glance => self.agenda.add([Chore::Glance]),
-            Event::Inspect => self.agenda.add([Chore::Waits]),
+            Event::Glance => self.read_queue.add([Chore::Glance]),
+            Event::Inspect => self.read_queue.add([Chore::Waits]),
             Event::Conclude => {
-                self.agenda.is_concluding = true;
-                self.agenda.add([Chore::Limits]);
+                self.read_queue.is_concluding = true;
+                self.read_queue.add([Chore::Limits]);
                 self.demand_sample();
             }
-            Event::SaidNoSpace(line) => self.agenda.add([Chore::DisksOf(line)]),
+            Event::SaidNoSpace(line) => self.read_queue.add([Chore::DisksOf(line)]),
         }
     }
 
     fn wake(&mut self, printed: u64, has_exits: bool, is_alarmed: bool) {
         let now_ms = self.now_ms;
         if has_exits {
-            self.agenda.add([Chore::Exits]);
+            self.read_queue.add([Chore::Exits]);
             self.note_stirring();
             self.pace.stir(now_ms);
         }
         if self.quiet.hear(Some(printed), None, now_ms, self.is_stopping_tree()) {
             self.pace.stir(now_ms);
         }
-        self.agenda.is_alarmed |= is_alarmed;
+        self.read_queue.is_alarmed |= is_alarmed;
         if is_alarmed || now_ms >= self.pace.glance_at_ms || (has_exits && self.is_fitting()) {
             self.plan_glance();
         }
@@ -202,9 +202,9 @@ impl Tracker {
     fn absorb(&mut self, snapshot: Snapshot) {
         let Snapshot { started_ms, ended_ms, cost_us, reading } = snapshot;
         self.now_ms = ended_ms.max(self.now_ms);
-        self.agenda.note_answer(cost_us);
+        self.read_queue.note_answer(cost_us);
         let now_ms = self.now_ms;
-        self.brink.reading.note(now_ms, ended_ms.saturating_sub(started_ms));
+        self.full_cgroup.reading.note(now_ms, ended_ms.saturating_sub(started_ms));
         match reading {
             Reading::Glance(glance) => self.absorb_glance(&glance, started_ms),
             Reading::Peek(peek) if self.memory.absorb_peek(&peek) => {
@@ -212,7 +212,7 @@ impl Tracker {
                 self.judge_headroom(false);
                 self.plan_next_glance();
             }
-            Reading::Peek(_) => self.agenda.add([Chore::Glance]),
+            Reading::Peek(_) => self.read_queue.add([Chore::Glance]),
             Reading::Limits(limits) => self.absorb_limits(*limits),
             Reading::Newcomers(newcomers) => {
                 let joined = self.tree.admit(newcomers, now_ms);
@@ -237,7 +237,7 @@ impl Tracker {
             Reading::Shares(shares) => self.tree.absorb_shares(&shares, now_ms + cost_us * 20 / 1000),
             Reading::Neighbours(look) => self.neighbours.absorb(look, self.memory.limit_bytes(), now_ms, cost_us),
             Reading::Strain(strain) => self.conclude_sample(strain),
-            Reading::DisksOf(disks) => self.ceilings.absorb_disks(disks),
+            Reading::DisksOf(disks) => self.other_limits.absorb_disks(disks),
             Reading::Waits(waits) => self.absorb_waits(&waits),
             Reading::States(states) => self.absorb_states(&states),
             Reading::Blockers(waits) => self.absorb_blockers(waits),
@@ -249,7 +249,7 @@ impl Tracker {
         self.surroundings = limits.surroundings.unwrap_or(self.surroundings);
         self.began_unix_ms = limits.unix_ms.saturating_sub_unsigned(self.now_ms);
         // A fork that was refused long ago does not explain a death in a container today.
-        self.ceilings.absorb_limits(&limits, self.is_sidecar().then_some(self.now_ms));
+        self.other_limits.absorb_limits(&limits, self.is_sidecar().then_some(self.now_ms));
         self.memory.absorb_limits(limits, self.now_ms);
     }
 
@@ -259,7 +259,7 @@ impl Tracker {
             tracing::debug!(target: "whykilled::track", total = self.memory.kills(), "the count of OOM kills rose");
             self.tree.mark_suspects(after_ms);
             self.figures.note_strike();
-            self.agenda.add([Chore::Limits]);
+            self.read_queue.add([Chore::Limits]);
             self.pace.hurry(now_ms, 0);
         }
         self.figures.note_usage(&self.memory, &self.tree, now_ms);
@@ -267,9 +267,9 @@ impl Tracker {
         self.note_brink();
         self.judge_headroom(true);
         self.plan_next_glance();
-        let is_alarmed = std::mem::take(&mut self.agenda.is_alarmed);
+        let is_alarmed = std::mem::take(&mut self.read_queue.is_alarmed);
         // At the limit, reading /proc waits for memory too, and the kill may come first. So an alarm does not wait.
-        if (is_alarmed || !self.agenda.is_sampling()) && !self.is_racing() && !self.is_at_brink() {
+        if (is_alarmed || !self.read_queue.is_sampling()) && !self.is_racing() && !self.is_at_brink() {
             self.actions.push(Action::Looked { is_sample: false, is_alarmed });
         }
     }
@@ -282,7 +282,7 @@ impl Tracker {
 
     fn conclude_sample(&mut self, strain: Strain) {
         let now_ms = self.now_ms;
-        let sample = self.agenda.end_sample();
+        let sample = self.read_queue.end_sample();
         let has_come_or_gone = self.tree.settle(now_ms);
         let change = self.figures.note_sample(&mut self.tree, &strain, now_ms);
         let change =
@@ -291,7 +291,7 @@ impl Tracker {
         if self.quiet.hear(None, Some(strain.written_bytes), now_ms, self.is_stopping_tree()) {
             self.pace.stir(now_ms);
         }
-        self.ceilings.absorb_disks(strain.disks);
+        self.other_limits.absorb_disks(strain.disks);
         if sample.follows_root && !self.is_stopping_tree() {
             // Children that exited and were never collected have only just passed to us or to init.
             self.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));
@@ -316,7 +316,7 @@ impl Tracker {
         }
         // A sample that is held up for the guard goes on after a glance.
         let sample_ms =
-            if self.agenda.is_sampling() || self.root_ending.is_some() { u64::MAX } else { self.pace.sample_at_ms };
+            if self.read_queue.is_sampling() || self.root_ending.is_some() { u64::MAX } else { self.pace.sample_at_ms };
         let report_ms = self.deaths.due_ms().min(self.losses_due_ms());
         sample_ms.min(self.pace.glance_at_ms).min(self.deadline_ms()).min(report_ms)
     }

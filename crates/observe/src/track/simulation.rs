@@ -45,7 +45,7 @@ struct Container {
     /// Each signal, with the room that was left.
     signals: Vec<(i32, u64)>,
     deaths: Vec<Death>,
-    losses: Vec<whykilled_diagnosis::Report>,
+    descendant_kills: Vec<whykilled_diagnosis::Report>,
     /// What was held when `--fit` first asked for a pause. None is carried out.
     held_at_pause_bytes: Option<u64>,
     /// When files were opened with no room left.
@@ -156,7 +156,7 @@ impl Container {
                     Action::AskToStop => self.tell(tracker, Event::MayStop(false)),
                     Action::Signal(pids, signal) => self.signal(&pids, signal),
                     Action::Death(death) => self.deaths.push(death),
-                    Action::Lost => self.losses.extend(tracker.take_losses(&KnownSecrets::default())),
+                    Action::Lost => self.descendant_kills.extend(tracker.take_losses(&KnownSecrets::default())),
                     Action::Pause(_) => self.held_at_pause_bytes = self.held_at_pause_bytes.or(Some(self.held_bytes())),
                     _ => {}
                 }
@@ -246,7 +246,7 @@ proptest! {
         let container = run(Settings { spares_command: true, budget_bytes, ..guard(Source::Run) }, load);
         let most_bytes = if is_budget { 125 * MIB } else { LIMIT };
         prop_assert!(container.most_bytes < most_bytes && container.held[0].is_some());
-        let stops = container.losses.iter().filter_map(|report| whykilled_diagnosis::evidence_of(report).stop.as_ref());
+        let stops = container.descendant_kills.iter().filter_map(|report| whykilled_diagnosis::evidence_of(report).stop.as_ref());
         let told: u32 = stops.map(|stop| 1 + stop.others_stopped.unwrap_or(0)).sum();
         prop_assert_eq!(told as usize, container.held.iter().filter(|held| held.is_none()).count());
     }

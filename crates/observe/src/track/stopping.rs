@@ -1,6 +1,6 @@
 //! A stop of ours, from SIGTERM through SIGKILL to the last survivor: for a timeout, for memory, or on request.
 
-use super::agenda::{Chore, Sampling};
+use super::read_queue::{Chore, Sampling};
 use super::{Action, Member, Tracker};
 use std::cmp::Reverse;
 use whykilled_diagnosis::evidence::{Stop, StopReason};
@@ -149,7 +149,7 @@ impl Tracker {
         if self.is_stopping_tree() {
             self.end_fitting();
         }
-        self.agenda.add([Chore::Newcomers]);
+        self.read_queue.add([Chore::Newcomers]);
     }
 
     pub(super) fn escalate(&mut self) {
@@ -210,9 +210,9 @@ impl Tracker {
             return self.stop_tree(Stop { reason: StopReason::Cancelled, signal, ..Stop::default() });
         }
         let now_ms = self.now_ms;
-        let is_due = sample.started_ms >= self.deadline_ms() && !self.agenda.is_concluding;
+        let is_due = sample.started_ms >= self.deadline_ms() && !self.read_queue.is_concluding;
         if is_due && !self.is_stopping_tree() && self.root_ending.is_none() && now_ms >= self.commands_deadline_ms() {
-            self.agenda.add([Chore::Limits, Chore::Waits]);
+            self.read_queue.add([Chore::Limits, Chore::Waits]);
         }
         let Some(stopping) = self.stopping.as_mut().filter(|_| is_due) else { return };
         let is_empty = self.tree.alive().next().is_none();

@@ -1,8 +1,8 @@
 //! The set of processes that are watched together, and the ones among their dead that are worth remembering.
 
 use super::member::{Member, Members};
-use super::sharing::Sharing;
-use super::{Reaped, holding};
+use super::shared_pages::SharedPages;
+use super::{Reaped, memory_holders};
 use crate::snapshot::{Newcomer, Presence, ProcessLook, Request, Resident};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub struct Tree {
     /// Oldest first.
     dead: Vec<Member>,
     root: Option<u32>,
-    sharing: Sharing,
+    sharing: SharedPages,
     /// Whether a process has come or gone since the last sample.
     has_come_or_gone: bool,
     /// Whether one has run since then.
@@ -41,7 +41,7 @@ pub struct Tree {
 
 impl Tree {
     pub(super) fn new(page_bytes: u64, is_new: bool) -> Tree {
-        Tree { sharing: Sharing::new(page_bytes), finds_new: is_new, ..Tree::default() }
+        Tree { sharing: SharedPages::new(page_bytes), finds_new: is_new, ..Tree::default() }
     }
 
     /// Adds the process that the others descend from. It is never forgotten.
@@ -314,7 +314,7 @@ impl Tree {
 
     /// Held memory by name, the largest first.
     pub(super) fn holders(&self) -> Vec<Holder> {
-        holding::by_name(self.alive().map(|member| (member.name(), member.held_bytes())))
+        memory_holders::by_name(self.alive().map(|member| (member.name(), member.held_bytes())))
     }
 
     fn worth_naming<'a>(&self, members: impl Iterator<Item = &'a Member>) -> Vec<u32> {

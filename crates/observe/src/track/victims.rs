@@ -1,6 +1,6 @@
 //! Whom a guard stops when it must spare the first process: the sidecar's, and `--guard-stops descendant`.
 
-use super::guard::{self, LEAST_GRACE_MS};
+use super::guard_margins::{self, LEAST_GRACE_MS};
 use super::{Headroom, Member, Tracker};
 use std::cmp::Reverse;
 use whykilled_diagnosis::units::MIB;
@@ -37,7 +37,7 @@ impl Tracker {
 
     /// Whom to stop for the surrounding limit. While earlier victims `are_ending`, only those that cannot wait.
     pub(super) fn choose_victims(&self, headroom: &Headroom, are_ending: bool) -> Vec<u32> {
-        let (candidates, least_bytes) = (self.candidates(), guard::least_worth_stopping(headroom));
+        let (candidates, least_bytes) = (self.candidates(), guard_margins::least_worth_stopping(headroom));
         let racers = self.too_fast_to_wait_for(&candidates, headroom);
         let chosen = if are_ending || held_by(&racers) >= least_bytes {
             racers
@@ -97,7 +97,7 @@ impl Tracker {
     /// The largest process, or enough of a crowd that holds `crowd_bytes`. A large one that only waits for a job below
     /// it, such as an operator under a shell, is passed over for that job.
     fn holders_among<'a>(&self, members: &[&'a Member], limit_bytes: u64, crowd_bytes: u64) -> Vec<&'a Member> {
-        let least_bytes = guard::least_worth_stopping_under(limit_bytes);
+        let least_bytes = guard_margins::least_worth_stopping_under(limit_bytes);
         let Some((largest, rest)) = members.split_first() else { return Vec::new() };
         if largest.held_bytes() < least_bytes {
             let enough = (1..=members.len()).find(|count| held_by(&members[..*count]) >= least_bytes);

@@ -1,11 +1,11 @@
 //! Evidence written ahead, for when the kernel kills us together with the command.
 
-mod place;
+mod destination;
 mod termination_log;
 
 use crate::mount_thread;
 use crate::options::Options;
-use place::Place;
+use destination::Destination;
 use std::sync::Arc;
 use std::time::Duration;
 use termination_log::TerminationLog;
@@ -34,8 +34,8 @@ pub(crate) struct Situation {
 /// The places that a run writes ahead to. A place that fails is warned of once.
 #[derive(Default)]
 pub(crate) struct Checkpoints {
-    termination_log: Option<Place<TerminationLog>>,
-    state_dir: Option<Place<StateDir>>,
+    termination_log: Option<Destination<TerminationLog>>,
+    state_dir: Option<Destination<StateDir>>,
     interrupted: Vec<Report>,
     last: Option<Situation>,
     cost: Duration,
@@ -60,8 +60,8 @@ impl Checkpoints {
         warnings.extend(found.warnings.into_iter().take(3));
         let directory_may_hang = || options.state_dir.iter().flat_map(std::fs::File::open).any(mount_thread::may_hang);
         Checkpoints {
-            termination_log: termination_log.map(|log| Place::new("termination log", log.may_hang(), log)),
-            state_dir: state_dir.map(|state| Place::new("state dir", directory_may_hang(), state)),
+            termination_log: termination_log.map(|log| Destination::new("termination log", log.may_hang(), log)),
+            state_dir: state_dir.map(|state| Destination::new("state dir", directory_may_hang(), state)),
             interrupted: found.reports.into_iter().filter(|report| *report.cause() != Cause::OK).collect(),
             warnings,
             ..Checkpoints::default()

@@ -4,12 +4,12 @@
 //! tracker what happened, and does what that decides. What only the wrapper may do, such as taking signals and
 //! adopting orphans, is behind [`Host`].
 
-mod claims;
 mod ending;
 mod evidence;
-mod lighter;
+mod lighter_settings;
 mod pauses;
 mod resident;
+mod shared_guard;
 
 pub(crate) use evidence::{Invocation, full_disk_line};
 
@@ -19,9 +19,9 @@ use crate::isolation::{self, Enforcement, Mobility};
 use crate::options::Options;
 use crate::output::Outputs;
 use crate::sys::{self, Waited};
-use claims::Claim;
 use nix::poll::{PollFd, PollFlags};
 use pauses::Pauses;
+use shared_guard::GuardedRun;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::time::Duration;
 use whykilled_diagnosis::Report;
@@ -77,7 +77,7 @@ pub(crate) struct Engine {
     invocation: Invocation,
     enforcement: Enforcement,
     checkpoints: Checkpoints,
-    claim: Claim,
+    claim: GuardedRun,
     pauses: Pauses,
     /// Set when someone else reaped the command, so that its status is lost.
     reaped_elsewhere: bool,
@@ -161,7 +161,7 @@ impl Engine {
             invocation,
             enforcement,
             checkpoints,
-            claim: Claim::new(),
+            claim: GuardedRun::new(),
             pauses: Pauses::new(open_files / if is_wrapper { 4 } else { 8 }),
             reaped_elsewhere: false,
         };

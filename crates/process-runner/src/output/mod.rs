@@ -4,17 +4,17 @@ mod capture;
 mod file;
 mod pipe;
 mod pty;
-mod shift;
+mod relay_helper;
 mod sink;
 mod tail;
 
 pub(crate) use capture::Files;
 pub(crate) use pipe::Listener;
-pub(crate) use shift::is_relay_helper;
+pub(crate) use relay_helper::is_relay_helper;
 
 use file::{Look, OutputFile};
 use pipe::Pipe;
-use shift::Shift;
+use relay_helper::RelayHelper;
 use sink::{Kind, Sink};
 
 use crate::cpu_allowance::CpuAllowance;
@@ -50,7 +50,7 @@ pub(crate) struct Outputs {
     pub keeps_no_tail: bool,
     /// Set to have helpers relay once this process has used a part of it. Only the wrapper may fork.
     pub cpu_allowance: Option<CpuAllowance>,
-    shift: Option<Shift>,
+    relay_helper: Option<RelayHelper>,
     /// Inherited descriptors to close, each as soon as no more output is to go there.
     unwanted: Vec<RawFd>,
     /// How long to wait for a file's mount: not at all while the command runs.
@@ -125,7 +125,7 @@ impl Outputs {
             .iter()
             .map(|pipe| pipe.total_bytes)
             .chain(files)
-            .chain(self.shift.iter().map(Shift::progress))
+            .chain(self.relay_helper.iter().map(RelayHelper::progress))
             .fold(0, u64::wrapping_add)
     }
 
@@ -160,12 +160,12 @@ impl Outputs {
             self.end_shift();
         }
         let ours = self.ours.as_ref().filter(|ours| !ours.backlog().is_empty()).map(Sink::room);
-        let pipes = self.pipes.iter().filter(|_| self.shift.is_none()).flat_map(|pipe| {
+        let pipes = self.pipes.iter().filter(|_| self.relay_helper.is_none()).flat_map(|pipe| {
             let [source, sink] = pipe.interests();
             [source.filter(|_| reading), sink]
         });
-        let shift = self.shift.as_ref().map(Shift::end);
-        let wanted: Vec<Option<PollFd<'_>>> = others.into_iter().chain([ours, shift]).chain(pipes).collect();
+        let relay_helper = self.relay_helper.as_ref().map(RelayHelper::end);
+        let wanted: Vec<Option<PollFd<'_>>> = others.into_iter().chain([ours, relay_helper]).chain(pipes).collect();
         let mut polled: Vec<PollFd<'_>> = wanted.iter().flatten().cloned().collect();
         let _ = poll(&mut polled, PollTimeout::try_from(timeout_ms).unwrap_or(PollTimeout::MAX));
         let mut results = polled.iter().map(|each| each.revents().unwrap_or(PollFlags::POLLERR));

@@ -2,11 +2,11 @@
 //!
 //! Unlike a library it may take signals, adopt orphans and fork, and it ends as its command did.
 
-mod anchor;
 mod descriptors;
 mod foreground;
+mod group_anchor;
+mod group_signal_witness;
 mod signals;
-mod witness;
 
 pub use signals::allow_interruption;
 
@@ -17,8 +17,8 @@ use crate::options::Options;
 use crate::output::{Files, Inherited, is_relay_helper};
 use crate::start_failure;
 use crate::sys::{self, Launch, LaunchError};
-use anchor::Anchor;
 use foreground::Foreground;
+use group_anchor::GroupAnchor;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags};
 use signals::Signals;
@@ -86,7 +86,7 @@ pub fn wrap(command: &[OsString], options: &Options, reporter: &mut dyn Reporter
     let invocation = Invocation { words: command.to_vec(), ..Invocation::default() };
     let mut engine = Engine::prepare(options, Source::Run, invocation, &mut wrapper)?;
     // A command in a group of its own has us for an anchor.
-    let anchor = (options.fit && !options.signal_group).then(Anchor::start).flatten();
+    let anchor = (options.fit && !options.signal_group).then(GroupAnchor::start).flatten();
     wrapper.other_children.extend(anchor.iter().map(|anchor| anchor.pid));
 
     let started = wrapper.start(command, &open_streams, &mut engine)?;

@@ -1,7 +1,7 @@
 //! Takes the wrapper's signals one at a time, and passes each on exactly once.
 
 use super::foreground::Foreground;
-use super::witness::Witness;
+use super::group_signal_witness::GroupSignalWitness;
 use crate::error::Error;
 use crate::output::Outputs;
 use crate::sys;
@@ -18,7 +18,7 @@ pub(super) struct Signals {
     /// What the command must get back.
     pub original_mask: SigSet,
     pub child_signal_was_ignored: bool,
-    witness: Option<Witness>,
+    witness: Option<GroupSignalWitness>,
     witness_was_tried: bool,
     /// Signals that came before there was a command, which therefore has not had them.
     before_launch: Vec<i32>,
@@ -77,7 +77,7 @@ impl Signals {
     /// None is needed by a command in another group, nor by PID 1, which a container's runtime signals alone.
     pub fn start_witness(&mut self) {
         if !std::mem::replace(&mut self.witness_was_tried, true) && !self.to_own_group && std::process::id() != 1 {
-            self.witness = Witness::start();
+            self.witness = GroupSignalWitness::start();
         }
     }
 

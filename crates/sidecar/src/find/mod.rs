@@ -5,7 +5,7 @@ mod container;
 
 pub use container::Membership;
 
-use crate::outlet::{Obstacle, Outlet};
+use crate::publisher::{Obstacle, Publisher};
 use crate::watched::{Identity, Settings, Watched};
 use container::{Container, has_started};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -87,21 +87,21 @@ impl Finder {
     }
 
     /// Takes up what is there already, and says so if that is nothing.
-    pub fn start(&mut self, outlet: &mut Outlet) -> Vec<Watched> {
+    pub fn start(&mut self, publisher: &mut Publisher) -> Vec<Watched> {
         let mut watched = Vec::new();
         if let Target::Pid(pid) = self.target {
             watched.push(self.take_up(self.identify(pid, None)));
         }
-        self.look(&mut watched, outlet);
+        self.look(&mut watched, publisher);
         match &self.target {
             _ if !watched.is_empty() => {}
-            Target::Name(name) => outlet.note(format!("waiting for a process whose name contains {name}")),
+            Target::Name(name) => publisher.note(format!("waiting for a process whose name contains {name}")),
             _ if Membership::of(1) == self.own_membership => {
                 let own = self.own_container.as_ref();
-                outlet.set_obstacle(own.map_or("whykilled", |own| &own.name), Obstacle::PidNamespace, true);
-                outlet.trouble(access::no_shared_pids(own).to_owned());
+                publisher.set_obstacle(own.map_or("whykilled", |own| &own.name), Obstacle::PidNamespace, true);
+                publisher.trouble(access::no_shared_pids(own).to_owned());
             }
-            _ => outlet.note("waiting for the pod's other containers".to_owned()),
+            _ => publisher.note("waiting for the pod's other containers".to_owned()),
         }
         watched
     }
@@ -120,7 +120,7 @@ impl Finder {
     }
 
     /// Places the processes that are new, or were undecided.
-    pub fn look(&mut self, watched: &mut Vec<Watched>, outlet: &mut Outlet) {
+    pub fn look(&mut self, watched: &mut Vec<Watched>, publisher: &mut Publisher) {
         let (now_ms, before) = (self.now_ms(), self.clock.usage());
         // A process can exec the wanted program at any age, so now and then all are looked at again.
         let relists = matches!(self.target, Target::Name(_)) && now_ms >= self.relist_ms;
@@ -136,7 +136,7 @@ impl Finder {
         candidates
             .extend(self.discovery.new_processes(&LIVE, now_ms).into_iter().map(|each| (each, now_ms + patience_ms)));
         for (newcomer, until_ms) in candidates {
-            if !self.place(&newcomer, watched, outlet) && now_ms < until_ms {
+            if !self.place(&newcomer, watched, publisher) && now_ms < until_ms {
                 self.undecided.push((newcomer, until_ms));
             }
         }
@@ -150,7 +150,7 @@ impl Finder {
         }
         for each in watched.iter_mut().filter(|each| each.identity.has_started && !each.is_announced) {
             each.is_announced = true;
-            self.announce(each, outlet);
+            self.announce(each, publisher);
         }
         let cost_us = self.clock.usage().cost_us_since(before);
         let cost_ms = |times: u64| cost_us.saturating_mul(times) / 1000;
@@ -177,7 +177,7 @@ impl Finder {
     }
 
     /// Returns false if it is too early to tell where this process belongs.
-    fn place(&mut self, newcomer: &Newcomer, watched: &mut Vec<Watched>, outlet: &mut Outlet) -> bool {
+    fn place(&mut self, newcomer: &Newcomer, watched: &mut Vec<Watched>, publisher: &mut Publisher) -> bool {
         let pid = newcomer.pid;
         if pid == std::process::id() || watched.iter().any(|each| each.contains(pid)) {
             return true;
@@ -235,7 +235,7 @@ impl Finder {
         if watched.len() < MOST_WATCHED {
             watched.push(self.take_up(identity));
         } else if !std::mem::replace(&mut self.said_too_many, true) {
-            outlet.trouble(format!("at most {MOST_WATCHED} are watched at once, so {} is not", identity.title()));
+            publisher.trouble(format!("at most {MOST_WATCHED} are watched at once, so {} is not", identity.title()));
         }
         true
     }
@@ -283,14 +283,14 @@ impl Finder {
         }
     }
 
-    fn announce(&self, watched: &Watched, outlet: &mut Outlet) {
+    fn announce(&self, watched: &Watched, publisher: &mut Publisher) {
         let Identity { pid, label, .. } = &watched.identity;
-        outlet.note(watched.introduction());
+        publisher.note(watched.introduction());
         let title = watched.identity.title();
         let trouble = (!watched.has_cgroup()).then(|| access::no_cgroup(*pid, &title, self.own_container.as_ref()));
         let trouble = trouble.flatten();
-        if outlet.set_obstacle(label, Obstacle::CgroupAccess, trouble.is_some()) {
-            trouble.into_iter().for_each(|trouble| outlet.trouble(trouble));
+        if publisher.set_obstacle(label, Obstacle::CgroupAccess, trouble.is_some()) {
+            trouble.into_iter().for_each(|trouble| publisher.trouble(trouble));
         }
     }
 }

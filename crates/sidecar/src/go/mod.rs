@@ -13,7 +13,7 @@ pub use endpoint::Endpoint;
 pub(crate) use profiler::{Occasion, Profile, Request};
 pub(crate) use scraper::Scrape;
 
-use crate::outlet::Outlet;
+use crate::publisher::Publisher;
 use crate::watched::Watched;
 use crate::watcher::Options;
 use problem::Problem;
@@ -73,22 +73,22 @@ impl GoEndpoints {
     }
 
     /// Gives what has come to the containers that it belongs to.
-    pub fn deliver(&mut self, watched: &mut [Watched], outlet: &mut Outlet) {
+    pub fn deliver(&mut self, watched: &mut [Watched], publisher: &mut Publisher) {
         while let Ok(news) = self.news.try_recv() {
             if !matches!(news, News::Profile(_)) {
                 watched.iter_mut().for_each(Watched::note_scraped);
             }
             match (news, &mut self.metrics, &mut self.pprof) {
                 (News::Scrape(scrape), Some(link), _) => {
-                    if let Some(home) = link.served_by(scrape.pid, watched, outlet) {
+                    if let Some(home) = link.served_by(scrape.pid, watched, publisher) {
                         home.add_scrape(scrape);
                     }
                 }
-                (News::ScrapeFailed(problem), Some(link), _) => link.fail(&problem, watched, outlet),
+                (News::ScrapeFailed(problem), Some(link), _) => link.fail(&problem, watched, publisher),
                 (News::Profile(Outcome { request, result }), _, Some(link)) => {
                     match &result {
-                        Ok((pid, _)) => drop(link.served_by(*pid, watched, outlet)),
-                        Err(problem) => link.fail(problem, watched, outlet),
+                        Ok((pid, _)) => drop(link.served_by(*pid, watched, publisher)),
+                        Err(problem) => link.fail(problem, watched, publisher),
                     }
                     if let Some(asker) = watched.iter_mut().find(|each| each.identity.pid == request.asker) {
                         asker.add_profile(
@@ -133,24 +133,29 @@ impl<Wish> Link<Wish> {
     }
 
     /// Takes note that it works, and returns the container of the process that serves it.
-    fn served_by<'a>(&mut self, pid: u32, watched: &'a mut [Watched], outlet: &mut Outlet) -> Option<&'a mut Watched> {
+    fn served_by<'a>(
+        &mut self,
+        pid: u32,
+        watched: &'a mut [Watched],
+        publisher: &mut Publisher,
+    ) -> Option<&'a mut Watched> {
         let Some(index) = watched.iter().position(|each| each.has_had(pid)) else {
-            self.fail(&Problem::NoOwner, watched, outlet);
+            self.fail(&Problem::NoOwner, watched, publisher);
             return None;
         };
         watched.iter_mut().for_each(|each| each.set_go_gap(self.flag, None));
         let home = &mut watched[index];
         if self.label.as_ref() != Some(&home.identity.label) {
-            outlet.note(format!("{} of {} come from {}", self.words().1, home.identity.title(), self.url));
+            publisher.note(format!("{} of {} come from {}", self.words().1, home.identity.title(), self.url));
             if self.flag == Flag::Metrics {
-                outlet.expect_warnings(&home.identity.label, GO_FINDINGS);
+                publisher.expect_warnings(&home.identity.label, GO_FINDINGS);
             }
         }
         (self.label, self.failing_since) = (Some(home.identity.label.clone()), None);
         Some(home)
     }
 
-    fn fail(&mut self, problem: &Problem, watched: &mut [Watched], outlet: &mut Outlet) {
+    fn fail(&mut self, problem: &Problem, watched: &mut [Watched], publisher: &mut Publisher) {
         let has_lasted = self.failing_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE;
         let (flag, _) = self.words();
         let mut is_news = false;
@@ -164,7 +169,7 @@ impl<Wish> Link<Wish> {
         }
         if is_news && !self.said.contains(&discriminant(problem)) {
             self.said.push(discriminant(problem));
-            outlet.trouble(format!("{flag}: {} {problem}. It will be tried again.", self.url));
+            publisher.trouble(format!("{flag}: {} {problem}. It will be tried again.", self.url));
         }
     }
 }

@@ -5,7 +5,7 @@ mod profile_plan;
 mod warnings;
 
 use crate::find::Membership;
-use crate::outlet::{Outlet, Slot};
+use crate::publisher::{Publisher, Slot};
 use go::GoRecord;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags};
@@ -188,31 +188,31 @@ impl Watched {
     }
 
     /// Does all that is due. Returns false once it has ended and been reported.
-    pub fn attend(&mut self, outlet: &mut Outlet) -> bool {
+    pub fn attend(&mut self, publisher: &mut Publisher) -> bool {
         let (has_exits, is_alarmed) = std::mem::take(&mut self.woken);
         self.observer.tell(Event::Woke { printed: 0, has_exits, is_alarmed });
-        let was_sampled = self.act(outlet);
+        let was_sampled = self.act(publisher);
         if was_sampled && self.observer.tracker.is_calm() && !self.is_starting() {
-            self.check_warnings(outlet);
-            self.store_health(outlet, false);
+            self.check_warnings(publisher);
+            self.store_health(publisher, false);
         }
         !self.observer.tracker.is_done()
     }
 
     /// The sidecar is stopping: what is known is said now.
-    pub fn leave(&mut self, outlet: &mut Outlet) {
+    pub fn leave(&mut self, publisher: &mut Publisher) {
         if self.is_starting() {
             return;
         }
         self.observer.tell(Event::Conclude);
-        self.act(outlet);
+        self.act(publisher);
         if !self.observer.tracker.is_done() {
-            self.store_health(outlet, true);
+            self.store_health(publisher, true);
         }
     }
 
     /// Does all that the tracker wants done. Returns whether there is a fresh sample, and time to use it.
-    fn act(&mut self, outlet: &mut Outlet) -> bool {
+    fn act(&mut self, publisher: &mut Publisher) -> bool {
         let (root, mut was_sampled) = (self.identity.pid, false);
         let mut early = std::mem::take(&mut self.early_actions).into_iter();
         // The process group leads to one whose parent ended before we looked.
@@ -221,15 +221,15 @@ impl Watched {
                 Action::Signal(pids, signal) => self.signal(&pids, signal),
                 Action::Looked { is_sample, .. } => {
                     was_sampled |= is_sample && !self.is_racing();
-                    self.publish_memory(outlet);
+                    self.publish_memory(publisher);
                 }
                 Action::Death(death) => {
-                    self.publish_memory(outlet);
-                    self.announce(death, outlet);
+                    self.publish_memory(publisher);
+                    self.announce(death, publisher);
                 }
                 Action::GuardIsHelpless(limit_bytes, why) => {
                     let (title, limit) = (self.identity.title(), units::size(limit_bytes));
-                    outlet.trouble(format!(
+                    publisher.trouble(format!(
                         "{title} is about to reach its {limit} limit, and --guard cannot help: {why}"
                     ));
                 }
@@ -248,43 +248,44 @@ impl Watched {
         }
     }
 
-    fn announce(&self, death: Death, outlet: &mut Outlet) {
+    fn announce(&self, death: Death, publisher: &mut Publisher) {
         let (label, title) = (&self.identity.label, self.identity.title());
         match death {
-            Death::Counted(cause) => outlet.count_exit(label, &cause),
-            Death::Child(report) => outlet.report_death(label, Slot::new(), self.with_go_evidence(*report)),
-            Death::TooMany { every_ms } => outlet.trouble(format!(
+            Death::Counted(cause) => publisher.count_exit(label, &cause),
+            Death::Child(report) => publisher.report_death(label, Slot::new(), self.with_go_evidence(*report)),
+            Death::TooMany { every_ms } => publisher.trouble(format!(
                 "children of {title} die by signals too often to report each: beyond one every {}, they are only \
                  counted. Kills for memory are always reported.",
                 units::duration(every_ms)
             )),
             Death::FirstProcess(report) if *report.cause() == Cause::OK => {
-                outlet.count_exit(label, report.cause());
-                outlet.store(self.slot, self.with_go_evidence(*report), true);
+                publisher.count_exit(label, report.cause());
+                publisher.store(self.slot, self.with_go_evidence(*report), true);
             }
-            Death::FirstProcess(report) => outlet.report_death(label, self.slot, self.with_go_evidence(*report)),
+            Death::FirstProcess(report) => publisher.report_death(label, self.slot, self.with_go_evidence(*report)),
             Death::Aftermath { report, code, later_ms } => {
                 let later = units::duration(later_ms);
-                outlet.note(format!("{title} exited with code {code}, {later} after the death that was last reported"));
-                outlet.count_exit(label, report.cause());
-                outlet.store(self.slot, *report, true);
+                publisher
+                    .note(format!("{title} exited with code {code}, {later} after the death that was last reported"));
+                publisher.count_exit(label, report.cause());
+                publisher.store(self.slot, *report, true);
             }
         }
     }
 
-    fn publish_memory(&mut self, outlet: &mut Outlet) {
+    fn publish_memory(&mut self, publisher: &mut Publisher) {
         let tracker = &mut self.observer.tracker;
-        outlet.offer_peak(&self.identity.label, tracker.take_recent_peak());
+        publisher.offer_peak(&self.identity.label, tracker.take_recent_peak());
         if tracker.is_running() {
-            outlet.set_limit(&self.identity.label, tracker.headroom().map(|headroom| headroom.limit_bytes));
+            publisher.set_limit(&self.identity.label, tracker.headroom().map(|headroom| headroom.limit_bytes));
         }
     }
 
-    fn store_health(&mut self, outlet: &mut Outlet, is_last: bool) {
+    fn store_health(&mut self, publisher: &mut Publisher, is_last: bool) {
         let now_ms = self.observer.now_ms();
-        if outlet.has_state_dir() && (now_ms >= self.store_ms || is_last) {
+        if publisher.has_state_dir() && (now_ms >= self.store_ms || is_last) {
             self.store_ms = now_ms + (now_ms / 4).clamp(1000, STORE_MS);
-            outlet.store(self.slot, diagnose(&self.evidence_so_far()), false);
+            publisher.store(self.slot, diagnose(&self.evidence_so_far()), false);
         }
     }
 }

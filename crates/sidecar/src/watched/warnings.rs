@@ -1,7 +1,7 @@
 //! Warnings before death. The rules say what holds now; this says whether it has held long enough, and is news.
 
 use super::Watched;
-use crate::outlet::Outlet;
+use crate::publisher::Publisher;
 use std::collections::VecDeque;
 use whykilled_diagnosis::evidence::Sample;
 use whykilled_diagnosis::{Cause, Report, warnings};
@@ -105,7 +105,7 @@ impl Warnings {
 
 impl Watched {
     /// Says what is newly wrong, if a check is due. It must follow a sample.
-    pub(super) fn check_warnings(&mut self, outlet: &mut Outlet) {
+    pub(super) fn check_warnings(&mut self, publisher: &mut Publisher) {
         let tracker = &self.observer.tracker;
         let (now_ms, cpu_ms, headroom) = (self.observer.now_ms(), tracker.cpu_used_ms(), tracker.headroom());
         let state = &mut self.warnings;
@@ -126,7 +126,7 @@ impl Watched {
         // This reads every thread, so it is left out for a container that does nothing.
         if is_working {
             self.observer.tell(Event::Inspect);
-            self.act(outlet);
+            self.act(publisher);
         }
         let mut evidence = self.evidence_so_far();
         evidence.stall = self.observer.tracker.take_stall();
@@ -145,10 +145,10 @@ impl Watched {
         let mut said: Vec<Cause> = Vec::new();
         for code in state.news(&found.iter().filter_map(code_of).collect::<Vec<&Cause>>(), now_ms) {
             if said.contains(&code) {
-                outlet.count_warning(&self.identity.label, &code);
+                publisher.count_warning(&self.identity.label, &code);
             } else if let Some(index) = found.iter().position(|each| code_of(each) == Some(&code)) {
                 said.extend(found[index].findings().iter().map(|finding| finding.code().clone()));
-                outlet.report_warning(&self.identity.label, &code, found.swap_remove(index));
+                publisher.report_warning(&self.identity.label, &code, found.swap_remove(index));
             }
         }
     }

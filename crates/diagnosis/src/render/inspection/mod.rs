@@ -3,8 +3,8 @@
 mod tree;
 
 use super::rows::{NOT_SEEN, Row, graded, held_by, readable};
-use crate::case::doing::share_of_cores;
 use crate::evidence::{Confines, Gauge, Inspected, Inspection, Quota};
+use crate::facts::process_state::share_of_cores;
 use crate::report::Report;
 use crate::units::{cores, duration, size};
 

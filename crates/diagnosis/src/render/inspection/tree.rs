@@ -1,7 +1,7 @@
 //! An inspected tree in a few lines. Like processes share one, and of a big tree the telling ones are shown.
 
-use crate::case::doing::Doing;
 use crate::evidence::{Inspected, Inspection};
+use crate::facts::process_state::ProcessState;
 use crate::text::{cut, file_name};
 use crate::units::size;
 use std::cmp::Reverse;
@@ -14,7 +14,7 @@ const COMMAND_BYTES: usize = 40;
 /// Processes that have the same name and do the same, below the same group.
 struct Group<'a> {
     first: &'a Inspected,
-    doing: Doing,
+    doing: ProcessState,
     parent: Option<usize>,
     depth: usize,
     count: usize,
@@ -55,7 +55,8 @@ fn groups(inspection: &Inspection) -> Vec<Group<'_>> {
     let (mut by_likeness, mut by_pid) = (BTreeMap::new(), BTreeMap::new());
     for process in &inspection.processes {
         let (doing, parent) = (inspection.doing(process), by_pid.get(&process.parent_pid).copied());
-        let wait = matches!(doing, Doing::Blocked | Doing::Idle).then_some((process.wait as u8, &process.target));
+        let wait = matches!(doing, ProcessState::Blocked | ProcessState::Idle)
+            .then_some((process.wait as u8, &process.target));
         let words = inspection.words_for(process);
         let place = *by_likeness.entry((parent, &process.name, doing, wait)).or_insert_with(|| {
             let depth = parent.map_or(0, |parent: usize| groups[parent].depth + 1);

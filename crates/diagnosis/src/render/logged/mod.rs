@@ -2,9 +2,9 @@
 //!
 //! Anything may write to a log, so all that is read is cleaned as any other text from outside is.
 
-mod sieve;
+mod line_filter;
 
-pub use sieve::Sieve;
+pub use line_filter::LineFilter;
 
 use super::rows::LABELS;
 use crate::codes::{Cause, Confidence};

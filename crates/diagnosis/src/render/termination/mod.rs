@@ -26,9 +26,9 @@ mod read;
 pub use read::{Block, Body, split};
 
 use super::{Row, Style, headline, rows, table, wrapped};
-use crate::case::Case;
 use crate::codes::AdviceCode;
 use crate::evidence::{Advice, Ending};
+use crate::facts::Facts;
 use crate::report::Report;
 use crate::text::cut;
 use crate::units::size;
@@ -49,9 +49,9 @@ pub fn block(report: &Report, max_bytes: usize) -> String {
     let evidence = &report.evidence;
     let is_checkpoint = evidence.ending == Ending::CutOff && evidence.stop.is_none();
     let (first, kind) = if is_checkpoint {
-        let case = Case::new(evidence);
-        let figures = case.used_of_limit().map(|(used, limit)| format!(", {USED}{used}, {LIMIT}{limit}"));
-        (last_seen(&case), format!("{CHECKPOINT}{}", figures.unwrap_or_default()))
+        let facts = Facts::new(evidence);
+        let figures = facts.used_of_limit().map(|(used, limit)| format!(", {USED}{used}, {LIMIT}{limit}"));
+        (last_seen(&facts), format!("{CHECKPOINT}{}", figures.unwrap_or_default()))
     } else {
         (headline(report), format!("{} {}", report.cause, report.confidence))
     };
@@ -98,11 +98,11 @@ fn advice_field(advice: &Advice, first_line: usize, lines: usize) -> Option<Stri
     Some(format!(", {ADVICE}{first_line}+{lines} {words}"))
 }
 
-fn last_seen(case: &Case<'_>) -> String {
-    let held = case.evidence.memory.timeline.last().map(|sample| format!(" with {} in use", size(sample.bytes)));
+fn last_seen(facts: &Facts<'_>) -> String {
+    let held = facts.evidence.memory.timeline.last().map(|sample| format!(" with {} in use", size(sample.bytes)));
     let of_limit =
-        case.used_of_limit().map(|(used, limit)| format!(" with {} of a {} limit in use", size(used), size(limit)));
-    format!("last seen: {} was running{}", case.name(), of_limit.or(held).unwrap_or_default())
+        facts.used_of_limit().map(|(used, limit)| format!(" with {} of a {} limit in use", size(used), size(limit)));
+    format!("last seen: {} was running{}", facts.name(), of_limit.or(held).unwrap_or_default())
 }
 
 /// The last lines that fit, each behind a bar so that none can pass for a line of ours.

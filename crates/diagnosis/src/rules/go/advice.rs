@@ -1,9 +1,9 @@
 //! What to change for each shape of a Go program's memory, and whether GOMEMLIMIT would help.
 
 use super::reading::{Reading, Shape};
-use crate::case::{Case, Limit};
 use crate::codes::Scope;
 use crate::evidence::{Advice, GoProgram, Settings};
+use crate::facts::{Facts, Limit};
 use crate::rules::memory_advice::{limit_setting, raising};
 use crate::tools::Runtime;
 use crate::units::{duration, next_limit, quantity, round_up, size};
@@ -11,12 +11,12 @@ use crate::units::{duration, next_limit, quantity, round_up, size};
 /// A controller may fill its caches for about this long.
 pub(super) const FILLING_MS: u64 = 600_000;
 
-pub(super) fn for_shape(case: &Case<'_>, reading: &Reading<'_>) -> Vec<Advice> {
+pub(super) fn for_shape(facts: &Facts<'_>, reading: &Reading<'_>) -> Vec<Advice> {
     match reading.shape {
         Shape::HeapGrowth { is_lasting: true, .. } => {
             let words = "Look for a leak: a higher limit only delays the kill, and GOMEMLIMIT will not help for long, since \
                          the collector cannot free what is still in use.";
-            [Some(Advice::in_words(words)), if_still_filling(case, reading)].into_iter().flatten().collect()
+            [Some(Advice::in_words(words)), if_still_filling(facts, reading)].into_iter().flatten().collect()
         }
         Shape::GoroutineGrowth { is_lasting, .. } => {
             let lead = if is_lasting {
@@ -32,32 +32,32 @@ pub(super) fn for_shape(case: &Case<'_>, reading: &Reading<'_>) -> Vec<Advice> {
         Shape::HeapGrowth { .. } => {
             let doubt = "It is too early to tell a leak from data that is being loaded. If it also grows into a higher \
                          limit, look for a leak.";
-            [Some(Advice::in_words(doubt)), while_in_doubt(case, reading)].into_iter().flatten().collect()
+            [Some(Advice::in_words(doubt)), while_in_doubt(facts, reading)].into_iter().flatten().collect()
         }
-        Shape::Live => for_live_heap(case, reading),
-        Shape::Garbage => vec![for_garbage(case, reading)],
+        Shape::Live => for_live_heap(facts, reading),
+        Shape::Garbage => vec![for_garbage(facts, reading)],
         Shape::Outside => vec![for_outside(reading)],
-        Shape::Undecided => while_in_doubt(case, reading).into_iter().collect(),
+        Shape::Undecided => while_in_doubt(facts, reading).into_iter().collect(),
     }
 }
 
-fn set(case: &Case<'_>, bytes: u64, worded: impl Fn(&str) -> String) -> Advice {
-    case.advice_on_heap(Runtime::Go, &Settings::default(), bytes, worded)
+fn set(facts: &Facts<'_>, bytes: u64, worded: impl Fn(&str) -> String) -> Advice {
+    facts.advice_on_heap(Runtime::Go, &Settings::default(), bytes, worded)
 }
 
-fn if_still_filling(case: &Case<'_>, reading: &Reading<'_>) -> Option<Advice> {
+fn if_still_filling(facts: &Facts<'_>, reading: &Reading<'_>) -> Option<Advice> {
     let limit = reading.limit_bytes.filter(|_| reading.go.age_ms < FILLING_MS && reading.is_full())?;
     Some(Advice::in_words(format!(
         "After only {} it may also still be filling its caches. If so, it will level off under a higher limit: try {} \
          for {}.",
         duration(reading.go.age_ms),
         quantity(next_limit(limit)),
-        limit_setting(case, Scope::Own)
+        limit_setting(facts, Scope::Own)
     )))
 }
 
 /// Between two collections nobody knows what is garbage, so this says only what GOMEMLIMIT could do.
-fn while_in_doubt(case: &Case<'_>, reading: &Reading<'_>) -> Option<Advice> {
+fn while_in_doubt(facts: &Facts<'_>, reading: &Reading<'_>) -> Option<Advice> {
     let limit = reading.limit_bytes.filter(|_| reading.last.collections > 0)?;
     let (live, goal) = (size(reading.live_bytes), size(reading.last.goal_bytes));
     if !reading.fits(reading.need_bytes) {
@@ -65,7 +65,7 @@ fn while_in_doubt(case: &Case<'_>, reading: &Reading<'_>) -> Option<Advice> {
         return Some(Advice::in_words(words));
     }
     (reading.collects_too_late() && !reading.is_held_back()).then(|| {
-        set(case, reading.setting_for(limit), |setting| {
+        set(facts, reading.setting_for(limit), |setting| {
             format!(
                 "Try {setting}. The last collection found {live} in use, and the next is not due until {goal}, which \
                  does not fit in the limit. That helps only if what came since is garbage."
@@ -74,7 +74,7 @@ fn while_in_doubt(case: &Case<'_>, reading: &Reading<'_>) -> Option<Advice> {
     })
 }
 
-fn for_live_heap(case: &Case<'_>, reading: &Reading<'_>) -> Vec<Advice> {
+fn for_live_heap(facts: &Facts<'_>, reading: &Reading<'_>) -> Vec<Advice> {
     let Some(limit) = reading.limit_bytes.filter(|_| !reading.fits(reading.need_bytes)) else {
         return vec![Advice::in_words("GOMEMLIMIT would free little, since most of the heap is in use.")];
     };
@@ -84,27 +84,27 @@ fn for_live_heap(case: &Case<'_>, reading: &Reading<'_>) -> Vec<Advice> {
     let words = format!(
         "Raise {} to {}: it needs the memory, and shows no leak. GOMEMLIMIT alone will not help, and would only keep \
          the collector running.",
-        limit_setting(case, Scope::Own),
+        limit_setting(facts, Scope::Own),
         quantity(bytes)
     );
     vec![
-        raising(case, Limit { bytes: Some(limit), scope: Scope::Own }, bytes, words),
-        set(case, reading.setting_for(bytes), |setting| {
+        raising(facts, Limit { bytes: Some(limit), scope: Scope::Own }, bytes, words),
+        set(facts, reading.setting_for(bytes), |setting| {
             format!("With that limit, set {setting}, so that garbage does not fill the new room.")
         }),
     ]
 }
 
-fn for_garbage(case: &Case<'_>, reading: &Reading<'_>) -> Advice {
+fn for_garbage(facts: &Facts<'_>, reading: &Reading<'_>) -> Advice {
     match (reading.go.memory_limit_bytes.filter(|_| reading.is_held_back()), reading.limit_bytes) {
         (Some(bytes), _) => Advice::in_words(format!(
             "GOMEMLIMIT is {} already, and Go uses the room up to that on purpose. Nothing needs to change.",
             size(bytes)
         )),
-        (None, Some(limit)) => set(case, reading.setting_for(limit), |setting| {
+        (None, Some(limit)) => set(facts, reading.setting_for(limit), |setting| {
             format!("Set {setting}: Go then collects before the limit is reached, and the limit can stay as it is.")
         }),
-        (None, None) => set(case, round_up(reading.need_bytes.saturating_add(reading.need_bytes / 3)), |setting| {
+        (None, None) => set(facts, round_up(reading.need_bytes.saturating_add(reading.need_bytes / 3)), |setting| {
             format!("Set {setting} to have it hold less garbage, at the cost of more frequent collections.")
         }),
     }

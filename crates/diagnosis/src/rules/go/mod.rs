@@ -6,40 +6,40 @@ mod reading;
 #[cfg(test)]
 mod tests;
 
-use super::{Verdict, strain};
-use crate::case::Case;
+use super::{Verdict, resource_pressure};
 use crate::codes::{AdviceCode, Cause, Confidence, GO_FINDINGS};
 use crate::evidence::Advice;
+use crate::facts::Facts;
 use crate::units::{MIB, duration, size};
 use history::Climb;
 use reading::{Reading, Shape};
 
 /// The finding, if the memory is a worry: it is near its limit or bound for it, or it grows.
-pub(super) fn memory(case: &Case<'_>) -> Option<Verdict> {
-    let reading = Reading::of(case)?;
-    finding(case, &reading).filter(|_| is_pressing(&reading) || strain::memory_growth(case).is_some())
+pub(super) fn memory(facts: &Facts<'_>) -> Option<Verdict> {
+    let reading = Reading::of(facts)?;
+    finding(facts, &reading).filter(|_| is_pressing(&reading) || resource_pressure::memory_growth(facts).is_some())
 }
 
 /// The same, if it is reason enough for a warning of its own.
-pub(super) fn warning(case: &Case<'_>) -> Option<Verdict> {
+pub(super) fn warning(facts: &Facts<'_>) -> Option<Verdict> {
     let is_in_hand = |reading: &Reading<'_>| reading.shape == Shape::Garbage && reading.is_held_back();
-    let reading = Reading::of(case).filter(|reading| is_pressing(reading) && !is_in_hand(reading))?;
-    finding(case, &reading).filter(|finding| finding.confidence != Confidence::Unknown)
+    let reading = Reading::of(facts).filter(|reading| is_pressing(reading) && !is_in_hand(reading))?;
+    finding(facts, &reading).filter(|finding| finding.confidence != Confidence::Unknown)
 }
 
 /// Whether the program's own figures say what to do about GOMEMLIMIT, so that no rule of thumb should.
-pub(super) fn has_figures(case: &Case<'_>) -> bool {
-    Reading::of(case).is_some()
+pub(super) fn has_figures(facts: &Facts<'_>) -> bool {
+    Reading::of(facts).is_some()
 }
 
 /// Whether they also say what the memory is.
-pub(super) fn has_verdict(case: &Case<'_>) -> bool {
-    Reading::of(case).is_some_and(|reading| reading.shape != Shape::Undecided)
+pub(super) fn has_verdict(facts: &Facts<'_>) -> bool {
+    Reading::of(facts).is_some_and(|reading| reading.shape != Shape::Undecided)
 }
 
 /// Whether they show a live heap that does not grow.
-pub(super) fn is_steady(case: &Case<'_>) -> bool {
-    Reading::of(case).is_some_and(|reading| matches!(reading.shape, Shape::Live | Shape::Garbage))
+pub(super) fn is_steady(facts: &Facts<'_>) -> bool {
+    Reading::of(facts).is_some_and(|reading| matches!(reading.shape, Shape::Live | Shape::Garbage))
 }
 
 fn is_pressing(reading: &Reading<'_>) -> bool {
@@ -51,9 +51,9 @@ fn is_pressing(reading: &Reading<'_>) -> bool {
         }
 }
 
-fn finding(case: &Case<'_>, reading: &Reading<'_>) -> Option<Verdict> {
+fn finding(facts: &Facts<'_>, reading: &Reading<'_>) -> Option<Verdict> {
     let (code, confidence, summary) = in_words(reading)?;
-    Some(Verdict::new(code, confidence, summary).advise_all(advice::for_shape(case, reading)))
+    Some(Verdict::new(code, confidence, summary).advise_all(advice::for_shape(facts, reading)))
 }
 
 fn in_words(reading: &Reading<'_>) -> Option<(Cause, Confidence, String)> {
@@ -119,14 +119,14 @@ pub(super) struct Remarks {
 
 impl Remarks {
     /// For a report with this verdict and these findings.
-    pub fn on(case: &Case<'_>, codes: &[&Cause]) -> Remarks {
-        let Some(go) = case.evidence.go.as_deref() else { return Remarks::default() };
+    pub fn on(facts: &Facts<'_>, codes: &[&Cause]) -> Remarks {
+        let Some(go) = facts.evidence.go.as_deref() else { return Remarks::default() };
         let worries =
             [Cause::OOM_KILL, Cause::MEMORY_GUARD, Cause::NEAR_LIMIT, Cause::MEMORY_GROWTH, Cause::MEMORY_PRESSURE];
         let has_finding = codes.iter().any(|code| GO_FINDINGS.contains(code));
         let is_about_memory = has_finding || codes.iter().any(|code| worries.contains(code));
         let profile = advice::open_profile(go).filter(|_| is_about_memory);
-        let Some(reading) = Reading::of(case) else {
+        let Some(reading) = Reading::of(facts) else {
             let lack = format!("the Go figures of {} are too few or too old to go by", go.name);
             let basis = Vec::from_iter((is_about_memory && !go.samples.is_empty()).then_some(lack));
             return Remarks { basis, advice: Vec::from_iter(profile), settles_limit: false };
@@ -134,7 +134,7 @@ impl Remarks {
         let mut remarks = Remarks { basis: vec![figures(&reading)], ..Remarks::default() };
         match reading.shape {
             Shape::Undecided if reading.is_full() && is_about_memory => {
-                remarks.advice = advice::for_shape(case, &reading);
+                remarks.advice = advice::for_shape(facts, &reading);
             }
             _ if !has_finding => remarks.basis.extend(at_ease(&reading)),
             Shape::HeapGrowth { is_lasting, .. } | Shape::GoroutineGrowth { is_lasting, .. } => {

@@ -1,9 +1,9 @@
 //! Where a Go program's memory is: its own figures, held against the kernel's and against the limit.
 
 use super::history::{self, Climb, Trend};
-use crate::case::Case;
 use crate::codes::Scope;
 use crate::evidence::{GoProgram, GoSample, Holder};
+use crate::facts::Facts;
 use crate::rules::{oom_blame, oom_limit};
 use crate::units::MIB;
 
@@ -65,19 +65,19 @@ pub(super) struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     /// `None` if the figures are too few or too old to go by.
-    pub fn of(case: &Case<'a>) -> Option<Reading<'a>> {
-        let evidence = case.evidence;
+    pub fn of(facts: &Facts<'a>) -> Option<Reading<'a>> {
+        let evidence = facts.evidence;
         let go = evidence.go.as_deref().filter(|go| go.samples.len() >= LEAST_SAMPLES)?;
         let last =
             go.samples.last().filter(|last| evidence.elapsed_ms.unwrap_or(0).saturating_sub(last.at_ms) <= FRESH_MS)?;
-        let hit = oom_blame::blame(case).map(|blame| oom_limit::limit_hit(case, blame.record));
+        let hit = oom_blame::blame(facts).map(|blame| oom_limit::limit_hit(facts, blame.record));
         let was_killed = hit.is_some() || evidence.stop.is_some();
-        let limit_bytes = hit.or(case.limit).filter(|limit| limit.scope == Scope::Own).and_then(|limit| limit.bytes);
-        let in_cgroup = if was_killed { limit_bytes } else { case.used_of_limit().map(|(used, _)| used) };
+        let limit_bytes = hit.or(facts.limit).filter(|limit| limit.scope == Scope::Own).and_then(|limit| limit.bytes);
+        let in_cgroup = if was_killed { limit_bytes } else { facts.used_of_limit().map(|(used, _)| used) };
         // What else is in a shared cgroup matters only once that is nearly full.
-        let is_exclusive = case.cgroup().is_some_and(|cgroup| cgroup.exclusive);
+        let is_exclusive = facts.cgroup().is_some_and(|cgroup| cgroup.exclusive);
         let in_cgroup = in_cgroup.zip(limit_bytes).filter(|(used, limit)| is_exclusive || *used >= limit / 4 * 3);
-        let outside = outside(case, go, last, in_cgroup.is_some());
+        let outside = outside(facts, go, last, in_cgroup.is_some());
         let seen_bytes = last.runtime_bytes.min(last.held_bytes).saturating_add(outside.total());
         let at_death = evidence.process(go.pid).and_then(|process| process.held_bytes).filter(|_| was_killed);
         let used_bytes = in_cgroup.map(|(used, _)| used).or(at_death).unwrap_or(0).max(seen_bytes);
@@ -170,8 +170,8 @@ fn with_overhead(sample: &GoSample, heap_bytes: u64) -> u64 {
     heap_bytes.saturating_add(sample.stack_bytes).saturating_add(sample.overhead_bytes)
 }
 
-fn outside(case: &Case<'_>, go: &GoProgram, last: &GoSample, counts_cgroup: bool) -> Outside {
-    let evidence = case.evidence;
+fn outside(facts: &Facts<'_>, go: &GoProgram, last: &GoSample, counts_cgroup: bool) -> Outside {
+    let evidence = facts.evidence;
     let name = evidence.process(go.pid).map_or(&go.name, |process| &process.name);
     let own_bytes = evidence.process(go.pid).and_then(|process| process.held_bytes).unwrap_or(0).max(last.held_bytes);
     let of_others = |holder: &Holder| match holder.count {
@@ -179,7 +179,7 @@ fn outside(case: &Case<'_>, go: &GoProgram, last: &GoSample, counts_cgroup: bool
         0 | 1 => 0,
         _ => holder.bytes.saturating_sub(own_bytes),
     };
-    let neighbours = case.cgroup().filter(|_| counts_cgroup).into_iter().flat_map(|cgroup| &cgroup.neighbours);
+    let neighbours = facts.cgroup().filter(|_| counts_cgroup).into_iter().flat_map(|cgroup| &cgroup.neighbours);
     let others = evidence.memory.at_end.iter().map(of_others).chain(neighbours.map(|neighbour| neighbour.bytes));
     Outside {
         native_bytes: last.held_bytes.saturating_sub(last.runtime_bytes),

@@ -1,6 +1,6 @@
 //! What a status means when nothing else explains it.
 
-use super::{PodCase, probes, quoted};
+use super::{PodFacts, probes, quoted};
 use crate::codes::{Cause, Confidence};
 use crate::linux;
 use crate::rules::verdict::Verdict;
@@ -10,8 +10,8 @@ use crate::signs::Meaning;
 const ADD_LAST_STATE: &str = "That is in `lastState`, in the pod's status: add `kubectl get pod {pod} -o json`.";
 
 /// Whether the last run ended by this signal, as far as a status shows that.
-pub(super) fn got(pod: &PodCase<'_>, signal: i32) -> bool {
-    let evidence = pod.case.evidence;
+pub(super) fn got(pod: &PodFacts<'_>, signal: i32) -> bool {
+    let evidence = pod.facts.evidence;
     evidence.exit_code == Some(128 + signal) || evidence.exit_signal == Some(signal)
 }
 
@@ -20,10 +20,10 @@ fn unknown(summary: String) -> Verdict {
 }
 
 /// Nothing, if the container failed in a way that the rules for processes know better.
-pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_status(pod: &PodFacts<'_>) -> Option<Verdict> {
     let name = &pod.name;
     let Some(run) = pod.run() else { return Some(without_ending(pod)) };
-    let evidence = pod.case.evidence;
+    let evidence = pod.facts.evidence;
     if matches!(run.reason.code.as_str(), "ContainerStatusUnknown" | "Unknown") {
         return Some(
             unknown(format!("{name} vanished, and the kubelet did not see how it ended"))
@@ -34,7 +34,8 @@ pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
     let signal = [linux::SIGKILL, linux::SIGTERM].into_iter().find(|signal| got(pod, *signal));
     let is_present_run = pod.container().is_some_and(|container| !container.running && container.waiting.is_none());
     let stopped = |how: &str| {
-        Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Likely, format!("{name} {how}")).victim(pod.case, Who::Command)
+        Verdict::new(Cause::EXTERNAL_SIGNAL, Confidence::Likely, format!("{name} {how}"))
+            .victim(pod.facts, Who::Command)
     };
     let restart = [("SandboxChanged", ""), ("Killing", "Container ")].into_iter().find_map(|(code, start)| {
         let event =
@@ -53,7 +54,7 @@ pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
             stopped("got SIGKILL while its pod was being deleted: it did not end within the grace period")
                 .advise("Have it end on SIGTERM, or raise terminationGracePeriodSeconds. A shell as PID 1 ignores SIGTERM."),
         ),
-        Some(linux::SIGKILL) if pod.case.said(Meaning::WorkerKilled).is_some() => None,
+        Some(linux::SIGKILL) if pod.facts.said(Meaning::WorkerKilled).is_some() => None,
         Some(linux::SIGKILL) => Some(unexplained_kill(pod)),
         Some(_) if pod.pod.deleting && is_present_run => Some(stopped("was told to stop by SIGTERM, because its pod is being deleted")),
         Some(_) => Some(stopped("was told to stop by SIGTERM").because("exit code 143 is 128 + 15, and the OOM killer sends only SIGKILL")),
@@ -65,8 +66,8 @@ pub(in crate::rules) fn by_status(pod: &PodCase<'_>) -> Option<Verdict> {
     }
 }
 
-fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
-    let evidence = pod.case.evidence;
+fn unexplained_kill(pod: &PodFacts<'_>) -> Verdict {
+    let evidence = pod.facts.evidence;
     let has_probe = pod.container().is_some_and(|container| !container.probes.is_empty());
     let has_reason = pod.run().is_some_and(|run| !run.reason.code.is_empty());
     let advice = match evidence.host.kubernetes {
@@ -83,7 +84,7 @@ fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
         }
     };
     unknown(format!("{} ended with what looks like a SIGKILL, and nothing here shows who sent it", pod.name))
-        .victim(pod.case, Who::Command)
+        .victim(pod.facts, Who::Command)
         .because_of(has_reason.then(|| {
             "it is not reported as OOMKilled, which makes memory unlikely but does not rule it out".to_owned()
         }))
@@ -94,7 +95,7 @@ fn unexplained_kill(pod: &PodCase<'_>) -> Verdict {
         .advise(advice)
 }
 
-fn without_ending(pod: &PodCase<'_>) -> Verdict {
+fn without_ending(pod: &PodFacts<'_>) -> Verdict {
     let name = &pod.name;
     let ok = |what: &str| Verdict::new(Cause::OK, Confidence::Confirmed, format!("{name} {what}"));
     let is_running = pod.container().is_some_and(|container| container.running);
@@ -112,7 +113,7 @@ fn without_ending(pod: &PodCase<'_>) -> Verdict {
         _ if is_running && pod.pod.ready == Some(false) => {
             probes::not_ready(pod).unwrap_or_else(|| unknown(format!("{name} is running and not ready")))
         }
-        None if is_running && pod.case.evidence.host.kubernetes && restarts != Some(0) => {
+        None if is_running && pod.facts.evidence.host.kubernetes && restarts != Some(0) => {
             unknown(format!("{name} is running, and how any earlier run ended is not here")).advise(ADD_LAST_STATE)
         }
         _ if is_running && restarts > Some(0) => Verdict::new(
@@ -138,9 +139,9 @@ fn without_ending(pod: &PodCase<'_>) -> Verdict {
 }
 
 /// Where to look, when a program failed.
-pub(super) fn where_its_log_is(pod: &PodCase<'_>) -> Option<String> {
-    let (container, has_words) = (pod.container()?, pod.case.evidence.output.tail.is_some());
-    if !pod.case.evidence.host.kubernetes {
+pub(super) fn where_its_log_is(pod: &PodFacts<'_>) -> Option<String> {
+    let (container, has_words) = (pod.container()?, pod.facts.evidence.output.tail.is_some());
+    if !pod.facts.evidence.host.kubernetes {
         return (!has_words).then(|| "Its log should say why: see `docker logs`.".to_owned());
     }
     let previous = if container.running || container.waiting.is_some() { " --previous" } else { "" };

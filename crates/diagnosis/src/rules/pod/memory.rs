@@ -1,10 +1,10 @@
 //! Containers that ran out of memory.
 
 use super::messages::{NO_ROOM, NoRoom};
-use super::{PodCase, note, quoted};
-use crate::case::Limit;
+use super::{PodFacts, quoted, termination_message};
 use crate::codes::{Cause, Confidence, Scope};
 use crate::evidence::Advice;
+use crate::facts::Limit;
 use crate::linux;
 use crate::rules::verdict::Verdict;
 use crate::rules::victim::Who;
@@ -20,15 +20,15 @@ const MEANT_BYTES: std::ops::RangeInclusive<u64> = LEAST_USABLE_BYTES..=65_536 *
 /// A limit this far above the request, and this many times it, may well be more than the node had free.
 const FAR_ABOVE_REQUEST: (u64, u64) = (2048 * MIB, 4);
 
-pub(in crate::rules) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn limit_too_small(pod: &PodFacts<'_>) -> Option<Verdict> {
     let container = pod.container();
     if container.is_some_and(|container| container.running) {
         return None;
     }
-    let failed_start = pod.run().map(|run| &run.reason).filter(|reason| super::obstacles::is_failed_start(reason));
+    let failed_start = pod.run().map(|run| &run.reason).filter(|reason| super::start_failures::is_failed_start(reason));
     let in_status = failed_start.into_iter().chain(pod.waiting()).map(|reason| ("the status says", reason));
     let in_event =
-        super::obstacles::standing_event(pod).filter(|_| pod.run().is_none()).map(|reason| ("Event", reason));
+        super::start_failures::standing_event(pod).filter(|_| pod.run().is_none()).map(|reason| ("Event", reason));
     let said = in_status
         .chain(in_event)
         .filter(|(_, reason)| !reason.message.is_empty())
@@ -58,11 +58,11 @@ pub(in crate::rules) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
         Some((number, _)) => format!("It probably meant {number}Mi: a bare number is bytes."),
         None if is_guess => format!(
             "Raise {}. The container runtime's own init process counts against it, and it died.",
-            memory_advice::limit_setting(pod.case, Scope::Own)
+            memory_advice::limit_setting(pod.facts, Scope::Own)
         ),
         None => format!(
             "Raise {}. The container runtime itself needs about {} of it to start a process.",
-            memory_advice::limit_setting(pod.case, Scope::Own),
+            memory_advice::limit_setting(pod.facts, Scope::Own),
             size(LEAST_USABLE_BYTES)
         ),
     };
@@ -77,23 +77,23 @@ pub(in crate::rules) fn limit_too_small(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// The runtime or the kernel says that this run was killed for memory.
-pub(in crate::rules) fn killed(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn killed(pod: &PodFacts<'_>) -> Option<Verdict> {
     let run = pod.run()?;
     let is_reported = run.was_oom_killed();
-    if run.named_by_kernel && (is_reported || pod.case.evidence.failed()) {
+    if run.named_by_kernel && (is_reported || pod.facts.evidence.failed()) {
         let lost =
             (!is_reported).then(|| "the status does not say OOMKilled, so the runtime lost the event".to_owned());
-        return Some(oom::oom_kill(pod.case)?.because_of(lost));
+        return Some(oom::oom_kill(pod.facts)?.because_of(lost));
     }
     if !is_reported {
         return None;
     }
-    note::verdict(pod).filter(|noted| noted.cause == Cause::OOM_KILL).or_else(|| Some(by_status(pod)))
+    termination_message::verdict(pod).filter(|noted| noted.cause == Cause::OOM_KILL).or_else(|| Some(by_status(pod)))
 }
 
-fn by_status(pod: &PodCase<'_>) -> Verdict {
-    let case = pod.case;
-    let evidence = case.evidence;
+fn by_status(pod: &PodFacts<'_>) -> Verdict {
+    let facts = pod.facts;
+    let evidence = facts.evidence;
     // Only the end of the container's first process shows in its exit code.
     let survived = evidence
         .exit_code
@@ -103,7 +103,7 @@ fn by_status(pod: &PodCase<'_>) -> Verdict {
     let (limit, what, advice) = what_ran_out(pod);
     let verdict =
         Verdict::new(Cause::OOM_KILL, Confidence::Confirmed, format!("{who} was killed by the kernel: {what}"))
-            .victim(case, if is_child { Who::SOME_PROCESS } else { Who::Command })
+            .victim(facts, if is_child { Who::SOME_PROCESS } else { Who::Command })
             .because_of(
                 is_child
                     .then(|| "its first process was not the victim, since that would give exit code 137".to_owned()),
@@ -113,10 +113,10 @@ fn by_status(pod: &PodCase<'_>) -> Verdict {
 }
 
 /// `OOMKilled` does not say whose memory ran out: the container's, the pod's or the node's. The spec narrows it down.
-fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<Advice>) {
-    let case = pod.case;
-    let usual = |limit| memory_advice::after_kill(case, limit, None);
-    let Some((limit, bytes)) = case.limit.zip(case.limit_bytes()) else {
+fn what_ran_out(pod: &PodFacts<'_>) -> (Option<Limit>, String, Vec<Advice>) {
+    let facts = pod.facts;
+    let usual = |limit| memory_advice::after_kill(facts, limit, None);
+    let Some((limit, bytes)) = facts.limit.zip(facts.limit_bytes()) else {
         if pod.container().is_some_and(|container| container.resources_seen) {
             let limit = Limit { bytes: None, scope: Scope::Host };
             return (Some(limit), "it has no memory limit, so the machine ran out".to_owned(), usual(limit));
@@ -163,11 +163,11 @@ fn what_ran_out(pod: &PodCase<'_>) -> (Option<Limit>, String, Vec<Advice>) {
 }
 
 /// A SIGKILL in a pod in which the kernel is known to have killed another run.
-pub(in crate::rules) fn killed_in_same_pod(pod: &PodCase<'_>) -> Option<Verdict> {
-    let evidence = pod.case.evidence;
+pub(in crate::rules) fn killed_in_same_pod(pod: &PodFacts<'_>) -> Option<Verdict> {
+    let evidence = pod.facts.evidence;
     evidence.kernel_log.as_ref().filter(|log| !log.kills.is_empty() && super::ending::got(pod, linux::SIGKILL))?;
     let mut verdict =
-        oom::oom_kill(pod.case)?.because("the record names this pod but not this run, which also ended by SIGKILL");
+        oom::oom_kill(pod.facts)?.because("the record names this pod but not this run, which also ended by SIGKILL");
     verdict.confidence = Confidence::Likely;
     Some(verdict)
 }

@@ -1,25 +1,25 @@
 //! Pods and containers: what Kubernetes or Docker says of an ending, weighed against the other rules.
 
-pub(super) mod claims;
+mod deleted;
 pub(super) mod ending;
 mod eviction;
-mod gone;
 pub(super) mod memory;
 mod messages;
 pub(super) mod node;
-pub(super) mod note;
-mod obstacle_words;
-pub(super) mod obstacles;
 pub(super) mod probes;
 pub(super) mod removal;
 pub(super) mod rollout;
+mod start_failure_wording;
+pub(super) mod start_failures;
+pub(super) mod termination_message;
+pub(super) mod volume_claims;
 
-pub use obstacles::{cannot_heal, cause_of_waiting};
+pub use start_failures::{cannot_heal, cause_of_waiting};
 
 use super::verdict::Verdict;
-use crate::case::Case;
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Container, ContainerRun, Pod, PodEvent, Reason};
+use crate::facts::Facts;
 use crate::linux;
 use crate::text::cut;
 use crate::units::{cores, duration};
@@ -29,16 +29,16 @@ const SMALL_CPU_LIMIT: f64 = 0.25;
 /// An Event from longer than this before a run's end did not end it, unless the grace period is longer still.
 const LONG_AGO_MS: u64 = 600_000;
 
-/// A case that has a pod.
-pub(super) struct PodCase<'a> {
-    case: &'a Case<'a>,
+/// The facts of a run that has a pod.
+pub(super) struct PodFacts<'a> {
+    facts: &'a Facts<'a>,
     pod: &'a Pod,
     name: String,
 }
 
-impl<'a> PodCase<'a> {
-    pub fn new(case: &'a Case<'a>) -> Option<PodCase<'a>> {
-        Some(PodCase { case, pod: case.evidence.pod.as_deref()?, name: case.name() })
+impl<'a> PodFacts<'a> {
+    pub fn new(facts: &'a Facts<'a>) -> Option<PodFacts<'a>> {
+        Some(PodFacts { facts, pod: facts.evidence.pod.as_deref()?, name: facts.name() })
     }
 
     fn container(&self) -> Option<&'a Container> {
@@ -81,9 +81,9 @@ fn quoted(source: &str, reason: &Reason) -> String {
 }
 
 /// Adds what is worth knowing of any container, whichever rule gave the cause.
-pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdict {
-    let Some(pod) = PodCase::new(case) else { return verdict };
-    let evidence = case.evidence;
+pub(super) fn with_circumstances(facts: &Facts<'_>, mut verdict: Verdict) -> Verdict {
+    let Some(pod) = PodFacts::new(facts) else { return verdict };
+    let evidence = facts.evidence;
     let mut facts = Vec::new();
     if let Some(run) = pod.run() {
         let code = evidence.exit_code.map(|code| format!("exit code {code}"));
@@ -117,7 +117,7 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
         verdict = verdict.advise_all(ending::where_its_log_is(&pod));
     }
     verdict.basis.splice(..0, facts);
-    verdict.basis.extend(note::history(&pod, &verdict));
+    verdict.basis.extend(termination_message::history(&pod, &verdict));
     // Advice that any log may get speaks of the host, which few users of a cluster can reach.
     let says = |words: &str| verdict.advice.iter().any(|advice| advice.summary().contains(words));
     if evidence.host.kubernetes
@@ -127,15 +127,15 @@ pub(super) fn with_circumstances(case: &Case<'_>, mut verdict: Verdict) -> Verdi
     {
         verdict = verdict.advise("Without access to the node, whykilled's sidecar can tell next time. {sidecar}");
     }
-    if pod.pod.gone { gone::in_the_past(&pod, verdict) } else { verdict }
+    if pod.pod.gone { deleted::in_the_past(&pod, verdict) } else { verdict }
 }
 
-pub(super) fn small_cpu_limit(pod: &PodCase<'_>) -> Option<Verdict> {
-    let case = pod.case;
-    let limit = case.evidence.cpu.limit_cores.filter(|limit| *limit <= SMALL_CPU_LIMIT && pod.run().is_some())?;
+pub(super) fn small_cpu_limit(pod: &PodFacts<'_>) -> Option<Verdict> {
+    let facts = pod.facts;
+    let limit = facts.evidence.cpu.limit_cores.filter(|limit| *limit <= SMALL_CPU_LIMIT && pod.run().is_some())?;
     let summary =
         format!("its CPU limit is only {}, which slows its start, its probes and any garbage collector", cores(limit));
-    let setting = if case.evidence.host.kubernetes { "resources.limits.cpu" } else { "--cpus" };
+    let setting = if facts.evidence.host.kubernetes { "resources.limits.cpu" } else { "--cpus" };
     Some(
         Verdict::new(Cause::CPU_THROTTLED, Confidence::Likely, summary)
             .advise(format!("If it is slow to start or to answer, raise {setting} or remove it."))
@@ -143,19 +143,19 @@ pub(super) fn small_cpu_limit(pod: &PodCase<'_>) -> Option<Verdict> {
     )
 }
 
-pub(super) fn earlier_oom_kill(pod: &PodCase<'_>) -> Option<Verdict> {
-    let case = pod.case;
+pub(super) fn earlier_oom_kill(pod: &PodFacts<'_>) -> Option<Verdict> {
+    let facts = pod.facts;
     let (confidence, summary) = if pod.container()?.was_oom_killed_earlier() {
         (Confidence::Confirmed, "the run before this one was OOMKilled".to_owned())
     } else {
-        let record = case.evidence.kernel_log.as_ref()?.kills.last()?;
+        let record = facts.evidence.kernel_log.as_ref()?.kills.last()?;
         (Confidence::Confirmed, format!("the kernel log has an OOM kill of {} in this pod", record.victim.name))
     };
     Some(Verdict::new(Cause::OOM_KILL, confidence, summary).unless_cause_is(&[Cause::OOM_KILL]))
 }
 
 /// Whether the last run ended as the victim of a kernel record would have.
-pub(super) fn may_be_logged_kill(case: &Case<'_>) -> bool {
-    PodCase::new(case)
+pub(super) fn may_be_logged_kill(facts: &Facts<'_>) -> bool {
+    PodFacts::new(facts)
         .is_some_and(|pod| pod.run().is_some_and(|run| run.named_by_kernel) || ending::got(&pod, linux::SIGKILL))
 }

@@ -2,7 +2,7 @@
 
 use super::ending::got;
 use super::messages::{PROBE_FAILURES, PROBE_KILLS};
-use super::{PodCase, quoted};
+use super::{PodFacts, quoted};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{PodEvent, Probe, ProbeKind};
 use crate::linux;
@@ -15,11 +15,11 @@ const SLACK_MS: u64 = 5000;
 const DEFAULT_GRACE_MS: u64 = 30_000;
 
 /// Whether the exit is one that the kubelet's SIGTERM, or its SIGKILL after that, would give.
-fn looks_stopped(pod: &PodCase<'_>) -> bool {
-    got(pod, linux::SIGKILL) || got(pod, linux::SIGTERM) || pod.case.evidence.exit_code == Some(0)
+fn looks_stopped(pod: &PodFacts<'_>) -> bool {
+    got(pod, linux::SIGKILL) || got(pod, linux::SIGTERM) || pod.facts.evidence.exit_code == Some(0)
 }
 
-pub(in crate::rules) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_event(pod: &PodFacts<'_>) -> Option<Verdict> {
     let mut kills = pod.events().filter(|event| event.reason.code.as_str() == "Killing");
     let (event, kind) = kills.find_map(|event| Some((event, PROBE_KILLS.find(&event.reason.message)?.row.means)))?;
     let is_in_time = is_within_grace(pod, event);
@@ -38,14 +38,14 @@ pub(in crate::rules) fn by_event(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// Whether nothing ties an Event to the last of several runs, which did not end when the probe would have ended it.
-fn may_be_of_earlier_run(pod: &PodCase<'_>, event: &PodEvent) -> bool {
+fn may_be_of_earlier_run(pod: &PodFacts<'_>, event: &PodEvent) -> bool {
     let has_several = pod.container().is_some_and(|container| container.restarts > Some(1));
-    let is_odd_length = pod.case.evidence.elapsed_ms.is_some() && fitting_probe(pod).is_none();
+    let is_odd_length = pod.facts.evidence.elapsed_ms.is_some() && fitting_probe(pod).is_none();
     event.before_end_ms.is_none() && has_several && is_odd_length
 }
 
 /// Whether the run ended no later than a kill at the time of this Event would have ended it.
-fn is_within_grace(pod: &PodCase<'_>, event: &PodEvent) -> bool {
+fn is_within_grace(pod: &PodFacts<'_>, event: &PodEvent) -> bool {
     let probes = pod.container().into_iter().flat_map(|container| &container.probes);
     let grace = probes.map(|probe| probe.grace_ms).fold(pod.pod.grace_ms, Option::max).unwrap_or(DEFAULT_GRACE_MS);
     // A busy runtime is slow to see an exit.
@@ -53,7 +53,7 @@ fn is_within_grace(pod: &PodCase<'_>, event: &PodEvent) -> bool {
 }
 
 /// Probes failed, and the Event of a kill was lost or left out of the paste.
-pub(in crate::rules) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_failures(pod: &PodFacts<'_>) -> Option<Verdict> {
     let is_of_last_run = |event: &&PodEvent| event.during_run != Some(false) && is_within_grace(pod, event);
     let latest = |start| pod.event("Unhealthy", start).filter(is_of_last_run);
     let failure = [("Liveness probe failed", ProbeKind::Liveness), ("Startup probe failed", ProbeKind::Startup)]
@@ -62,7 +62,7 @@ pub(in crate::rules) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
     let is_restarting = pod.event("BackOff", "Back-off restarting").is_some();
     let was_stopped = match pod.container() {
         Some(container) => {
-            looks_stopped(pod) && !pod.pod.deleting && (pod.case.evidence.failed() || container.always_restarts)
+            looks_stopped(pod) && !pod.pod.deleting && (pod.facts.evidence.failed() || container.always_restarts)
         }
         None => pod.has_only_events() && is_restarting,
     };
@@ -89,12 +89,12 @@ pub(in crate::rules) fn by_failures(pod: &PodCase<'_>) -> Option<Verdict> {
     })
 }
 
-pub(in crate::rules) fn by_timing(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn by_timing(pod: &PodFacts<'_>) -> Option<Verdict> {
     let probe = fitting_probe(pod).filter(|_| looks_stopped(pod) && !pod.pod.deleting)?;
     let container = pod.container()?;
     // Where the Events cover this run and no probe ever failed, it was something else.
     let is_cleared = pod.events().any(|event| event.during_run == Some(true)) && pod.event("Unhealthy", "").is_none();
-    if is_cleared || (pod.case.evidence.exit_code == Some(0) && !container.always_restarts) {
+    if is_cleared || (pod.facts.evidence.exit_code == Some(0) && !container.always_restarts) {
         return None;
     }
     let timing = format!(
@@ -108,8 +108,8 @@ pub(in crate::rules) fn by_timing(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// The probe that would have ended the run when it ended, by failing from the start.
-fn fitting_probe<'a>(pod: &PodCase<'a>) -> Option<&'a Probe> {
-    let lived = pod.case.evidence.elapsed_ms?;
+fn fitting_probe<'a>(pod: &PodFacts<'a>) -> Option<&'a Probe> {
+    let lived = pod.facts.evidence.elapsed_ms?;
     let was_forced = got(pod, linux::SIGKILL);
     pod.container()?.probes.iter().find(|probe| {
         let giving_up = probe.delay_ms.saturating_add(probe.period_ms.saturating_mul(probe.failures.saturating_sub(1)));
@@ -122,7 +122,7 @@ fn fitting_probe<'a>(pod: &PodCase<'a>) -> Option<&'a Probe> {
     })
 }
 
-fn failed(pod: &PodCase<'_>, kind: ProbeKind, confidence: Confidence) -> Verdict {
+fn failed(pod: &PodFacts<'_>, kind: ProbeKind, confidence: Confidence) -> Verdict {
     let failure = pod.event("Unhealthy", if kind == ProbeKind::Startup { "Startup" } else { "Liveness" });
     let advice = match failure.and_then(|event| PROBE_FAILURES.find(&event.reason.message)) {
         _ if kind == ProbeKind::Startup => {
@@ -143,14 +143,14 @@ fn failed(pod: &PodCase<'_>, kind: ProbeKind, confidence: Confidence) -> Verdict
         confidence,
         format!("{} was stopped by the kubelet: its {kind} probe failed", pod.name),
     )
-    .victim(pod.case, Who::Command)
+    .victim(pod.facts, Who::Command)
     .because_of(failure.map(|event| quoted("Event", &event.reason)))
     .advise(advice)
     .advise_all(events_would_tell)
 }
 
 /// A container that runs and is kept out of service.
-pub(super) fn not_ready(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(super) fn not_ready(pod: &PodFacts<'_>) -> Option<Verdict> {
     let event = pod.event("Unhealthy", "Readiness").or_else(|| pod.event("Unhealthy", "Startup"))?;
     let kind = if event.reason.message.starts_with("Startup") { ProbeKind::Startup } else { ProbeKind::Readiness };
     Some(

@@ -1,7 +1,7 @@
 //! Pods that Kubernetes ended or refused as a whole.
 
 use super::messages::ADMISSION;
-use super::{PodCase, eviction, quoted};
+use super::{PodFacts, eviction, quoted};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
 use crate::rules::verdict::Verdict;
@@ -10,7 +10,7 @@ use crate::units::duration;
 /// The reason of a `DisruptionTarget` condition that `describe` prints without one.
 const UNNAMED_DISRUPTION: &str = "DisruptionTarget";
 
-pub(in crate::rules) fn removed(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn removed(pod: &PodFacts<'_>) -> Option<Verdict> {
     let in_status = pod.pod.ended_because.as_ref();
     let is_unnamed = in_status.is_some_and(|reason| reason.code.as_str() == UNNAMED_DISRUPTION);
     // A pod that goes on shows that an Event was of a namesake. And one that ended before it has its own cause.
@@ -22,13 +22,13 @@ pub(in crate::rules) fn removed(pod: &PodCase<'_>) -> Option<Verdict> {
 }
 
 /// Events that go on after a removal, since a StatefulSet's next pod has the same name.
-pub(in crate::rules) fn replaced(pod: &PodCase<'_>) -> Option<Verdict> {
+pub(in crate::rules) fn replaced(pod: &PodFacts<'_>) -> Option<Verdict> {
     let verdict = pod.events().filter(|_| pod.has_only_events()).find_map(|event| verdict(pod, &event.reason))?;
     Some(verdict.because("a new pod of the same name has been scheduled since"))
 }
 
 /// What the reason of a pod, of its `DisruptionTarget` condition or of an Event says, if it is a removal.
-fn verdict(pod: &PodCase<'_>, reason: &Reason) -> Option<Verdict> {
+fn verdict(pod: &PodFacts<'_>, reason: &Reason) -> Option<Verdict> {
     let name = &pod.name;
     let evicted = |why: &str, advice: &str| (Cause::EVICTED, format!("{name} was evicted: {why}"), advice.to_owned());
     let code = reason.code.as_str();
@@ -81,7 +81,7 @@ fn verdict(pod: &PodCase<'_>, reason: &Reason) -> Option<Verdict> {
     Some(Verdict::new(cause, confidence, summary).because(quoted("Kubernetes says", reason)).advise(advice))
 }
 
-fn was_spared(pod: &PodCase<'_>) -> bool {
+fn was_spared(pod: &PodFacts<'_>) -> bool {
     pod.event("TaintManagerEviction", "").is_some_and(|last| last.reason.message.starts_with("Cancelling deletion"))
 }
 

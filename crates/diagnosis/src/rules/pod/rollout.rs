@@ -2,10 +2,10 @@
 
 use super::messages::CREATION;
 use super::quoted;
-use crate::case::Case;
-use crate::case::kubectl::{flag, safe_name};
 use crate::codes::{Cause, Confidence};
 use crate::evidence::Reason;
+use crate::facts::Facts;
+use crate::facts::kubectl::{flag, safe_name};
 use crate::rules::verdict::Verdict;
 use crate::text::cut;
 
@@ -14,9 +14,9 @@ const WORKLOADS: &[&str] =
     &["deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "replicationcontroller", "pod", "workload"];
 
 /// A rollout as a whole, when none of its pods explains it.
-pub(in crate::rules) fn rollout(case: &Case<'_>) -> Option<Verdict> {
-    let rollout = case.evidence.rollout.as_ref()?;
-    let (name, state) = (case.name(), &rollout.state);
+pub(in crate::rules) fn rollout(facts: &Facts<'_>) -> Option<Verdict> {
+    let rollout = facts.evidence.rollout.as_ref()?;
+    let (name, state) = (facts.name(), &rollout.state);
     // A rollout is called `job/migrate`, or in a saved input `job shop/migrate` or `the job`.
     let (kind, path) =
         name.strip_prefix("the ").map_or(name.split_once([' ', '/']).unwrap_or_default(), |kind| (kind, ""));

@@ -1,9 +1,9 @@
 //! Follows a command word by word, and says which words the earlier ones make secret.
 
-use super::looks::{Hint, is_generated, is_number, is_random};
 use super::names::Name;
 use super::programs::{ANY_PROGRAM, Form, HAVE_OWN_FLAGS, USAGES, Usage};
 use super::scan::{is_name_byte, span};
+use super::value_shape::{Hint, is_generated, is_number, is_random};
 use super::word_set::WordSet;
 use super::{MASK, prose};
 use crate::text::file_name;

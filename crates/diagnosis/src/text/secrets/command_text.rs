@@ -4,9 +4,9 @@
 
 use super::MASK;
 use super::arguments::{Arguments, Claim};
-use super::looks::Hint;
 use super::programs::READ_FROM_STDIN;
 use super::scan::{is_quote, runs, skip, split_name};
+use super::value_shape::Hint;
 use super::values::{self, measure, opening_quote, until_quote, without_closers};
 use std::ops::Range;
 

@@ -1,8 +1,8 @@
 //! Values that markup keeps apart from their name: XML elements, and pairs of `name` and `value` fields.
 
-use super::looks::Hint;
 use super::names::Name;
 use super::scan::{Word, glimpse, skip, span, split_name};
+use super::value_shape::Hint;
 use super::values::{self, measure, opening_quote};
 use super::word_set::WordSet;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! HTTP headers whose secret is more than one word.
 
-use super::looks::Hint;
 use super::scan::{glimpse, span, split_name};
+use super::value_shape::Hint;
 use super::values::{bare, rest_of_line};
 use super::word_set::WordSet;
 use super::{MASK, prose};

@@ -1,7 +1,7 @@
 //! A user and a password in front of a host, with no URL scheme: Go's and Oracle's connection strings, and `.pgpass`.
 
-use super::looks::{Hint, is_number};
 use super::scan::Word;
+use super::value_shape::{Hint, is_number};
 use std::ops::Range;
 
 /// The password in a piece of text that has no spaces or quotes.

@@ -8,7 +8,6 @@ mod command_text;
 mod entries;
 mod headers;
 mod logins;
-mod looks;
 mod names;
 mod nearby;
 mod private_keys;
@@ -19,6 +18,7 @@ mod settings;
 mod sql;
 mod tokens;
 mod urls;
+mod value_shape;
 mod values;
 mod word_set;
 

@@ -1,7 +1,7 @@
 //! What the name of a variable, flag or field says about its value.
 
-use super::looks::{FILE_EXTENSIONS, Hint};
 use super::scan::span;
+use super::value_shape::{FILE_EXTENSIONS, Hint};
 use super::word_set::WordSet;
 
 /// These count at the end of a longer word too, as in `PGPASSWORD`.

@@ -1,8 +1,8 @@
 //! A random string soon after talk of a secret, in any notation: `API key provided: x`, `auth=("ann", "x")`.
 
-use super::looks::is_random;
 use super::names::alludes_to_secret;
 use super::scan::{Word, glimpse, is_name_byte, span};
+use super::value_shape::is_random;
 use std::ops::Range;
 
 pub(super) fn secret(word: &Word) -> Option<Range<usize>> {

@@ -1,6 +1,6 @@
 //! Where programs take a secret under a flag whose name does not say so.
 
-use super::looks::Hint::{self, Likely, Possible, Sure};
+use super::value_shape::Hint::{self, Likely, Possible, Sure};
 use super::word_set::WordSet;
 use Form::{Attached, Operand, Pair, Value};
 

@@ -1,8 +1,8 @@
 //! The value after a secret's name and a separator: `token=x`, `"password": "x"`, `:secret => 'x'`, `('auth', 'x')`.
 
-use super::looks::{Hint, is_generated, is_number};
 use super::names::{Name, is_plain_qualifier};
 use super::scan::{Word, glimpse, is_name_byte, skip, span, split_name};
+use super::value_shape::{Hint, is_generated, is_number};
 use super::values::{self, bare, measure, opening_quote};
 use super::{headers, is_secret_name, prose};
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Passwords in SQL statements.
 
-use super::looks::Hint;
 use super::scan::{Word, glimpse, skip, span};
+use super::value_shape::Hint;
 use super::values::{opening_quote, quoted_or_bare};
 use super::word_set::WordSet;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Tokens that are known by their shape alone.
 
-use super::looks::{is_generated, is_number};
 use super::scan::{Word, is_name_byte, span};
+use super::value_shape::{is_generated, is_number};
 use std::ops::Range;
 
 const LEAST_BYTES: usize = 16;

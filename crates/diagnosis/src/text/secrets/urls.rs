@@ -1,7 +1,7 @@
 //! Secrets in URLs: a user's password, and the paths of webhooks. A query's fields are settings like any other.
 
-use super::looks::{is_digest, is_generated, is_number, is_resource_name};
 use super::scan::{is_name_byte, runs, span};
+use super::value_shape::{is_digest, is_generated, is_number, is_resource_name};
 use super::word_set::WordSet;
 use std::ops::Range;
 

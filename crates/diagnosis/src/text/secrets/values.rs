@@ -1,7 +1,7 @@
 //! Where a value ends.
 
-use super::looks::Hint;
 use super::scan::{glimpse, is_quote, span, split_name};
+use super::value_shape::Hint;
 use std::ops::Range;
 
 /// Longest first. The first two are a quote inside quotes, as shells trace it.

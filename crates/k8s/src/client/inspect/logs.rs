@@ -8,7 +8,7 @@ use crate::model::{Metadata, Moment};
 use std::collections::VecDeque;
 use std::time::Duration;
 use whykilled_diagnosis::Gap;
-use whykilled_diagnosis::render::logged::{Line, Sieve};
+use whykilled_diagnosis::render::logged::{Line, LineFilter};
 use whykilled_diagnosis::signs::is_of_trace;
 
 pub(super) const SOURCE: &str = "pods/log";
@@ -105,7 +105,7 @@ struct Reader {
     outside_traces: usize,
     /// The lines so far of the trace that it is in.
     of_trace: usize,
-    earlier: Sieve,
+    earlier: LineFilter,
     span_ms: Option<(i64, i64)>,
 }
 

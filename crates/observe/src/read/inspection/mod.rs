@@ -3,10 +3,10 @@
 //! It only reads: no signal is sent, and nothing is attached to.
 
 mod access;
+mod blockers;
 mod cgroups;
 mod details;
 mod look;
-mod partners;
 mod sockets;
 mod waits;
 

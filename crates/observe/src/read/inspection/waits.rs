@@ -1,7 +1,7 @@
 //! What each process of an inspected tree waits for: the wait of its most telling thread, and on what.
 
+use super::blockers::{self, PipeEnd};
 use super::look::Seen;
-use super::partners::{self, PipeEnd};
 use super::sockets::{Socket, Sockets};
 use crate::kernel::{Machine, ProcessFiles};
 use crate::read::waiting::{argument, link, stream_name, wait_in};
@@ -116,7 +116,7 @@ impl Waits {
 
     /// Names those that each process waits on, once the processes have their names.
     pub fn finish(&self, machine: &Machine, processes: &mut [Inspected]) {
-        partners::add(machine, &self.pipes, processes);
+        blockers::add(machine, &self.pipes, processes);
     }
 }
 
@@ -174,7 +174,7 @@ fn pipe_of(files: ProcessFiles<'_>, sleeper: &Sleeper, links: &[(u32, String)]) 
         Some(call) => argument(call, 0).and_then(|number| Some((number, link(files, number)?)))?,
         None => {
             let fits = |(number, name): &&(u32, String)| {
-                name.starts_with("pipe:") && partners::is_open_to(files, *number, writes)
+                name.starts_with("pipe:") && blockers::is_open_to(files, *number, writes)
             };
             let mut pipes = links.iter().filter(fits);
             let first = pipes.next()?;

@@ -3,19 +3,19 @@
 //! A message is a chain of errors with names in it. A pattern spells out one link of the chain in the words of
 //! the program that prints it, so no name can match, whatever it is.
 
-mod claims;
 mod placement;
 mod probes;
 mod pulls;
 mod removals;
 mod starts;
+mod volume_claims;
 
-pub(super) use claims::{CLAIMS, NAMES_A_CLAIM};
 pub(super) use placement::{ADMISSION, CREATION, SCHEDULING};
 pub(super) use probes::{PROBE_FAILURES, PROBE_KILLS};
 pub(super) use pulls::PULLS;
 pub(super) use removals::{EVICTIONS, Eviction, NODE_OOM, USAGE};
 pub(super) use starts::{LAST_STEP, NO_ROOM, NoRoom, STARTS};
+pub(super) use volume_claims::{CLAIMS, NAMES_A_CLAIM};
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use std::sync::OnceLock;
@@ -39,7 +39,7 @@ pub(super) enum Obstacle {
 pub(super) struct Row<T: 'static> {
     pub means: T,
     pattern: &'static str,
-    /// It may have the blanks that `Case::with_names` fills in.
+    /// It may have the blanks that `Facts::with_names` fills in.
     pub advice: &'static str,
     /// Messages that this row must be the first to match, and one that it must not match.
     #[cfg_attr(not(test), expect(dead_code))]

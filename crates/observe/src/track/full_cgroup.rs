@@ -1,0 +1,75 @@
+//! Keeps us from allocating in a cgroup that is full.
+//!
+//! The kernel stops seeing an OOM victim as it begins to exit, a moment before its memory is free. Whatever allocates
+//! in that moment causes a second kill, and opening a file allocates. So as the limit comes near, we go by files that
+//! are open already: the cgroup's, and the sizes of the large processes.
+
+use super::guard_margins::{self, Delay};
+use super::read_queue::Chore;
+use super::{Headroom, Member, Ownership, Tracker};
+
+/// How long a reading may take on a quiet machine, counted from the glance before it.
+const READING_MS: u64 = 5;
+/// A run that stays at its limit is still sampled this often.
+const MOST_WAIT_MS: u64 = 500;
+
+#[derive(Default)]
+pub(super) struct FullCgroup {
+    /// The longest that a reading has lately taken.
+    pub reading: Delay,
+    /// Set while a slow reading might end in a full cgroup: since when we have waited.
+    since_ms: Option<u64>,
+    /// Whether an ordinary one might too.
+    is_imminent: bool,
+    /// What the cgroup held beyond our processes at the last sample.
+    others_bytes: u64,
+}
+
+impl Tracker {
+    /// The nearest limit, if what we allocate counts against it and a second kill could take one more process.
+    pub(super) fn shared_headroom(&self) -> Option<Headroom> {
+        let is_inside = |headroom: &Headroom| headroom.is_ancestors || self.memory.ownership != Ownership::Created;
+        self.memory.headroom.filter(|headroom| is_inside(headroom) && !self.is_sidecar() && !self.memory.kills_group())
+    }
+
+    /// The processes whose sizes are kept at hand. A guard reads them all anyway.
+    pub(super) fn large_members(&self) -> impl Iterator<Item = &Member> {
+        let least_bytes = self.shared_headroom().filter(|_| !self.is_vigilant()).map(|room| room.limit_bytes / 32);
+        self.tree.alive().filter(move |member| least_bytes.is_some_and(|least| member.held_bytes() >= least))
+    }
+
+    /// Takes note of a glance.
+    pub(super) fn note_brink(&mut self) {
+        let (now_ms, headroom, full_cgroup) = (self.now_ms, self.shared_headroom(), &mut self.full_cgroup);
+        let Some(headroom) = headroom else { return full_cgroup.since_ms = None };
+        let [is_imminent, is_near] = [1, 4].map(|readings| {
+            let ahead_ms = READING_MS.saturating_add(full_cgroup.reading.millis.saturating_mul(readings));
+            (headroom.room_bytes as f64)
+                < guard_margins::least_margin(&headroom) + self.climb.bytes_per_ms * ahead_ms as f64
+        });
+        (full_cgroup.is_imminent, full_cgroup.since_ms) =
+            (is_imminent, is_near.then(|| full_cgroup.since_ms.unwrap_or(now_ms)));
+        // Reading a process holds on to its memory for a moment, which must not delay a victim's exit.
+        let has_room = headroom.room_bytes as f64 > guard_margins::least_margin(&headroom) / 2.0;
+        self.read_queue.add((is_near && has_room).then_some(Chore::OpenSizes));
+    }
+
+    pub(super) fn note_sampled_at_brink(&mut self) {
+        self.full_cgroup.since_ms = self.full_cgroup.since_ms.and(Some(self.now_ms));
+        self.full_cgroup.others_bytes = self.others_bytes();
+    }
+
+    fn others_bytes(&self) -> u64 {
+        self.memory.held_bytes().unwrap_or(0).saturating_sub(self.tree.held_bytes())
+    }
+
+    /// Whether checkpoints and the readings that nothing waits for are put off.
+    pub(super) fn is_at_brink(&self) -> bool {
+        let Some((since_ms, headroom)) = self.full_cgroup.since_ms.zip(self.memory.headroom) else { return false };
+        // Finding out who takes the memory is worth some risk.
+        let is_explained = self.others_bytes().saturating_sub(self.full_cgroup.others_bytes) < headroom.room_bytes / 4;
+        !self.read_queue.is_demanded()
+            && self.now_ms < since_ms + MOST_WAIT_MS
+            && (self.full_cgroup.is_imminent || is_explained)
+    }
+}
