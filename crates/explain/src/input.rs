@@ -190,7 +190,7 @@ impl<'a> Input<'a> {
     pub fn finish(self, subject: &str) -> Result<(), Refusal> {
         let is_only_log = !self.is_cut && self.other_kind.is_none() && self.damage.is_none();
         let is_of_use = |log: &LogText| {
-            log.story.has_trouble() || (is_only_log && (self.looks_like_log || log.story.has_failure(&log.end)))
+            log.scanner.has_trouble() || (is_only_log && (self.looks_like_log || log.scanner.has_failure(&log.end)))
         };
         let log = self.log.filter(is_of_use);
         if log.is_none() && !self.has_object {

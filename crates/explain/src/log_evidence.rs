@@ -12,7 +12,7 @@ const LINES_OF_AFTERMATH: u64 = 200;
 
 /// What was kept of a log. Nothing in it is masked yet, since a later input may show what its secrets are.
 pub(crate) struct LogText {
-    pub story: LogScanner,
+    pub scanner: LogScanner,
     pub around_sign: Option<String>,
     pub end: String,
     /// The pod that its entries name.
@@ -41,9 +41,9 @@ pub(crate) struct LogEvidence {
 
 impl Log {
     pub fn into_evidence(self, secrets: &KnownSecrets) -> LogEvidence {
-        let LogText { story, around_sign, end, origin } = self.text;
-        let told = story.finish(&end, false, secrets);
-        let has_sign = told.sightings.iter().any(|sighting| !sighting.survived);
+        let LogText { scanner, around_sign, end, origin } = self.text;
+        let scanned = scanner.finish(&end, false, secrets);
+        let has_sign = scanned.sightings.iter().any(|sighting| !sighting.survived);
         let subject = origin.as_ref().map_or(self.subject, |origin| format!("the run in {origin}"));
         let evidence = |sightings: Vec<Sighting>| {
             let mut output = Output { origin: origin.as_deref().map(Text::line), ..Output::default() };
@@ -60,24 +60,30 @@ impl Log {
             }
         };
 
-        let mut of_run = evidence(told.sightings);
-        (of_run.ending, of_run.exit_code) = match (told.failed || has_sign, told.succeeded) {
-            (true, _) => (Ending::Failed, told.exit_code),
+        let mut of_run = evidence(scanned.sightings);
+        (of_run.ending, of_run.exit_code) = match (scanned.failed || has_sign, scanned.succeeded) {
+            (true, _) => (Ending::Failed, scanned.exit_code),
             (false, true) => (Ending::Ended, None),
             (false, false) => (Ending::Unknown, None),
         };
         let end = Text::new(&secrets.mask(&end));
-        let around_sign = around_sign.filter(|_| has_sign && told.lines_after > 0);
+        let around_sign = around_sign.filter(|_| has_sign && scanned.lines_after > 0);
         of_run.output.tail =
             Some(last_lines(&around_sign.map_or_else(|| end.clone(), |text| Text::new(&secrets.mask(&text)))));
         of_run.output.find_error(&[end]);
-        if told.lines_after > LINES_OF_AFTERMATH {
+        if scanned.lines_after > LINES_OF_AFTERMATH {
             let summary =
-                format!("It goes on for {} lines after this, so the run may have survived it.", told.lines_after);
+                format!("It goes on for {} lines after this, so the run may have survived it.", scanned.lines_after);
             of_run.gaps.push(gap("log", &summary));
         }
-        let kills = told.kills.into_iter().map(evidence).collect();
-        LogEvidence { of_run, has_sign, fails_anew: told.fails_anew, kills, forgotten_kills: told.forgotten_kills }
+        let kills = scanned.kills.into_iter().map(evidence).collect();
+        LogEvidence {
+            of_run,
+            has_sign,
+            fails_anew: scanned.fails_anew,
+            kills,
+            forgotten_kills: scanned.forgotten_kills,
+        }
     }
 }
 

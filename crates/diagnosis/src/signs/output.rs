@@ -36,12 +36,12 @@ impl Output {
         };
         if has_failed {
             for stream in &plain {
-                let mut story = LogScanner::default();
+                let mut scanner = LogScanner::default();
                 stream.lines().fold("", |previous, line| {
-                    story.read(previous, line);
+                    scanner.read(previous, line);
                     line
                 });
-                output.add_signs(story.finish(stream, true, secrets).sightings);
+                output.add_signs(scanner.finish(stream, true, secrets).sightings);
             }
             output.find_error(&masked);
             let mut lines = masked.iter().flat_map(|stream| stream.lines());

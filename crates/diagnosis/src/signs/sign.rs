@@ -234,7 +234,7 @@ impl Meaning {
         self.is_trouble() && self != Meaning::Mention
     }
 
-    /// Whether it tells of a death or a limit, and not only of how the story goes on.
+    /// Whether it tells of a death or a limit, and not only of how the run goes on.
     pub(super) fn is_trouble(self) -> bool {
         use Meaning::{Detail, Ended, Excuse, Failed, Forking, Restarted, Retrying, Succeeded};
         !matches!(self, Detail | Ended | Excuse | Failed | Forking | Restarted | Retrying | Succeeded)

@@ -1,4 +1,4 @@
-//! Every row of the table against its own examples, and the stories that logs tell.
+//! Every row of the table against its own examples, and whole logs.
 
 use super::log_scanner::{LogScanner, Seen};
 use super::sign::Meaning;
@@ -12,12 +12,12 @@ fn ids_in(text: &str) -> Vec<&'static str> {
 }
 
 fn signs_of(text: &str) -> Vec<Seen> {
-    let mut story = LogScanner::default();
+    let mut scanner = LogScanner::default();
     text.lines().fold("", |previous, line| {
-        story.read(previous, line);
+        scanner.read(previous, line);
         line
     });
-    story.into_signs()
+    scanner.into_signs()
 }
 
 #[test]
@@ -80,8 +80,8 @@ fn no_example_counts_as_the_name_of_a_test_or_inside_an_assertion() {
 #[test]
 fn the_error_line_is_the_one_that_a_person_would_quote() {
     let cases = include_str!("error_lines.txt").split("\n====\n");
-    for facts in cases {
-        let (wanted, output) = facts.split_once('\n').unwrap();
+    for case in cases {
+        let (wanted, output) = case.split_once('\n').unwrap();
         let output = Output::from_streams(&[output], true, &KnownSecrets::default());
         assert_eq!(output.error_line.as_deref(), Some(wanted));
     }

@@ -36,7 +36,7 @@ impl Format for KernelLog {
             line.body.trim_start().starts_with("---") && TEST_OUTPUT.iter().any(|words| line.body.contains(words));
         self.lines_of_test = if is_heading { LINES_OF_A_TEST } else { self.lines_of_test.saturating_sub(1) };
         let keyword = || SEARCH.as_ref().filter(|_| self.lines_of_test == 0)?.find(line.body);
-        if self.wants_more() || keyword().is_some_and(|parsed| !is_quoted_record("", line.body, parsed.start())) {
+        if self.wants_more() || keyword().is_some_and(|found| !is_quoted_record("", line.body, found.start())) {
             add(self.parser.push(line.whole), input);
         }
         Ok(Outcome::Passed)

@@ -1,4 +1,4 @@
-//! Any other line, as part of a log's story.
+//! Any other line, as part of a log.
 
 use super::excerpt::Excerpt;
 use super::{Format, Line, Outcome};
@@ -28,7 +28,7 @@ const LEVELS: &[&str] = &[
 
 #[derive(Default)]
 pub(super) struct Log {
-    story: LogScanner,
+    scanner: LogScanner,
     excerpt: Excerpt,
     lines: u64,
     /// The pod of the last sign of trouble, and of the last line.
@@ -41,13 +41,13 @@ impl Format for Log {
     }
 
     fn wants_more(&self) -> bool {
-        self.story.wants_line_after(self.excerpt.last_line()) || self.excerpt.wants_next_line()
+        self.scanner.wants_line_after(self.excerpt.last_line()) || self.excerpt.wants_next_line()
     }
 
     fn read(&mut self, line: Line<'_>, input: &mut Input<'_>) -> Result<Outcome, Refusal> {
         self.lines += 1;
         input.looks_like_log = input.looks_like_log || (self.lines < SAMPLED_LINES && is_log_line(line.whole));
-        let trouble = self.story.read(self.excerpt.last_line(), line.body);
+        let trouble = self.scanner.read(self.excerpt.last_line(), line.body);
         self.excerpt.push(line.body, trouble);
         if trouble.is_some() {
             self.origins[0] = line.origin.map(str::to_owned).or_else(|| crate::entries::origin_in_text(line.body));
@@ -57,14 +57,14 @@ impl Format for Log {
     }
 
     fn skip(&mut self, lines: u64) {
-        self.story.pass_over(lines);
+        self.scanner.pass_over(lines);
         self.excerpt.pass_over();
     }
 
     fn finish(&mut self, input: &mut Input<'_>) -> Result<(), Refusal> {
-        let Log { story, excerpt, origins: [of_trouble, of_end], .. } = std::mem::take(self);
+        let Log { scanner, excerpt, origins: [of_trouble, of_end], .. } = std::mem::take(self);
         let (around_sign, end) = excerpt.finish();
-        input.log = Some(LogText { story, around_sign, end, origin: of_trouble.or(of_end) });
+        input.log = Some(LogText { scanner, around_sign, end, origin: of_trouble.or(of_end) });
         Ok(())
     }
 }

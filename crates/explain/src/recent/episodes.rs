@@ -152,10 +152,10 @@ impl Episode {
         if self.lines.iter().any(|(said, _)| said.contains("kill failed")) {
             return None;
         }
-        let mut story = LogScanner::default();
-        self.lines.iter().for_each(|(_, line)| _ = story.read("", line));
+        let mut scanner = LogScanner::default();
+        self.lines.iter().for_each(|(_, line)| _ = scanner.read("", line));
         let subject = self.unit.clone().unwrap_or_else(|| "this machine".to_owned());
-        let text = LogText { story, around_sign: None, end: String::new(), origin: None };
+        let text = LogText { scanner, around_sign: None, end: String::new(), origin: None };
         let mut told =
             Log { text, subject, has_record: false, has_object: false }.into_evidence(&KnownSecrets::default());
         // The signs for an ordinary stop, and for any line with "killed" in it, are no kill.
