@@ -98,6 +98,12 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     Err(Error::new(format!("\"{name}\" is not a Kubernetes name, which has only lower-case letters, digits, - and .")))
 }
 
+/// The sentence that names missing RBAC permissions, such as `list on pods`. The kubectl plugin reads them back out of
+/// it, up to the first full stop.
+pub(crate) fn role_needs(permissions: &str) -> String {
+    format!("The Role needs {permissions}.")
+}
+
 /// Runs requests, [`AT_ONCE`] at a time, and returns their results in order.
 pub(crate) async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
     // Taken in order, one slow request would keep the others from starting.

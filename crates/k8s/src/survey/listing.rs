@@ -5,7 +5,7 @@ use crate::Error;
 use crate::client::api::{Api, Failure};
 use crate::client::backoff::briefly;
 use crate::client::resource::{EVENTS, PODS};
-use crate::client::{check_name, pages};
+use crate::client::{check_name, pages, role_needs};
 use crate::model::{self, Event};
 use std::collections::BTreeSet;
 
@@ -68,7 +68,6 @@ pub(super) async fn events(
 }
 
 pub(super) fn denied(namespace: &str) -> Error {
-    Error::new(format!(
-        "access denied: the pods in the namespace {namespace} could not be listed. The Role needs list on pods."
-    ))
+    let needs = role_needs("list on pods");
+    Error::new(format!("access denied: the pods in the namespace {namespace} could not be listed. {needs}"))
 }

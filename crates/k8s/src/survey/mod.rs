@@ -18,7 +18,7 @@ pub use rows::{Attempt, Row, When};
 pub use symptom::State;
 pub use workload::{Target, WorkloadSurvey, workload};
 
-use crate::client::check_name;
+use crate::client::{check_name, role_needs};
 use crate::{Cluster, Error};
 use census::Census;
 use jiff::Timestamp;
@@ -70,10 +70,10 @@ pub async fn pods(cluster: &Cluster, scope: &Scope<'_>) -> Result<Survey, Error>
     let census = match listing::all(&cluster.api, namespace, scope.selector, &blank).await {
         Err(failure) if failure.is_forbidden() => {
             let Some(namespace) = namespace else {
-                return Err(Error::new(
-                    "access denied: the pods of all namespaces could not be listed. The Role needs list on pods, and \
-                     for -A it must be a ClusterRole with a ClusterRoleBinding. Try -n NAMESPACE instead.",
-                ));
+                let needs = role_needs("list on pods, and for -A it must be a ClusterRole with a ClusterRoleBinding");
+                return Err(Error::new(format!(
+                    "access denied: the pods of all namespaces could not be listed. {needs} Try -n NAMESPACE instead."
+                )));
             };
             // Events have no labels to select by.
             let some =
@@ -96,10 +96,8 @@ async fn finish(cluster: &Cluster, mut census: Census, namespace: Option<&str>) 
     let (rows, starting) = rows::of(details::read(&cluster.api, groups).await, &census);
     let unreadable = census.unreadable.iter().map(|error| gap("pod", &format!("A pod was left out: {error}")));
     let partial = census.is_partial.then(|| {
-        gap(
-            "pods",
-            "Pods could not be listed, so only those with a warning Event were seen. The Role needs list on pods.",
-        )
+        let needs = role_needs("list on pods");
+        gap("pods", &format!("Pods could not be listed, so only those with a warning Event were seen. {needs}"))
     });
     Survey {
         now: census.now,

@@ -5,8 +5,8 @@ use super::workload_health::{Object, WorkloadHealth};
 use super::{Survey, finish, listing};
 use crate::client::api::Failure;
 use crate::client::backoff::briefly;
-use crate::client::check_name;
 use crate::client::resource::{CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, REPLICA_SETS, Resource, STATEFUL_SETS};
+use crate::client::{check_name, role_needs};
 use crate::same_problem::owner::Workload;
 use crate::{Cluster, Error, model};
 use jiff::Timestamp;
@@ -71,8 +71,8 @@ pub async fn workload(cluster: &Cluster, typed: &str) -> Result<WorkloadSurvey, 
         Ok(object) => Some(model::read(object).map_err(Failure::unreadable)?),
         Err(failure) if failure.status == Some(404) => None,
         Err(failure) if failure.is_forbidden() => {
-            let plural = &resource.plural;
-            gaps.push(gap(plural, &format!("{workload} itself could not be read. The Role needs get on {plural}.")));
+            let needs = role_needs(&format!("get on {}", resource.plural));
+            gaps.push(gap(&resource.plural, &format!("{workload} itself could not be read. {needs}")));
             None
         }
         Err(failure) => return Err(failure.into()),

@@ -3,6 +3,7 @@
 use super::census::Tally;
 use super::{State, Survey, listing};
 use crate::client::api::Api;
+use crate::client::role_needs;
 use crate::client::selector::Selector;
 use crate::collect;
 use crate::model::{Condition, Event, Metadata, Moment, Reference, part};
@@ -86,7 +87,7 @@ impl WorkloadHealth<'_> {
                 }
             };
             if let Err(failure) = listing::events(api, &self.workload.namespace, reason, keep).await {
-                let why = if failure.is_forbidden() { "The Role needs list on events." } else { &failure.message };
+                let why = if failure.is_forbidden() { role_needs("list on events") } else { failure.message };
                 gaps.push(gap("events", &format!("Events could not be read. {why}")));
                 return None;
             }

@@ -4,9 +4,10 @@ use crate::Error;
 use crate::client::api::Failure;
 use crate::client::mirror::Mirror;
 use crate::client::resource::Resource;
+use crate::client::role_needs;
 
 pub(super) fn needs(verb: &str, resources: &str) -> String {
-    format!("The Role needs {verb} on {resources}.")
+    role_needs(&format!("{verb} on {resources}"))
 }
 
 /// The error for a failure that ends the command.

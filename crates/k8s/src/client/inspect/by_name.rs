@@ -3,8 +3,8 @@
 use super::{events_by_name, missing, select};
 use crate::client::api::Failure;
 use crate::client::backoff::briefly;
-use crate::client::check_name;
 use crate::client::resource::PODS;
+use crate::client::{check_name, role_needs};
 use crate::collect;
 use crate::model::{self, Event, Pod};
 use crate::{Cluster, Error};
@@ -26,8 +26,8 @@ pub(crate) async fn named_pod(cluster: &Cluster, name: &str) -> Result<Vec<Repor
         Err(failure) if failure.is_forbidden() => failure,
         Err(failure) => return Err(failure.into()),
     };
-    let listed =
-        gap("pods", "The pod was looked up in a list, since getting it is forbidden. The Role needs get on pods.");
+    let needs = role_needs("get on pods");
+    let listed = gap("pods", &format!("The pod was looked up in a list, since getting it is forbidden. {needs}"));
     match select::<Pod>(api, namespace, &PODS, &format!("metadata.name={name}")).await.as_deref() {
         Ok([]) => gone(cluster, name, Some(listed)).await,
         Ok([pod, ..]) => {
@@ -63,7 +63,7 @@ async fn unseen(cluster: &Cluster, name: &str, denial: Failure) -> Result<Vec<Re
         Err(failure) if failure.is_forbidden() => "get on pods and list on events",
         _ => "get on pods",
     };
-    Err(Error::new(format!("{}. The Role needs {needs}.", Error::from(denial))))
+    Err(Error::new(format!("{}. {}", Error::from(denial), role_needs(needs))))
 }
 
 /// The Events of the last pod of this name. A StatefulSet's pods keep theirs.

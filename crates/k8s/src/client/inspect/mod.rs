@@ -10,6 +10,7 @@ use super::api::{Api, Failure};
 use super::backoff::briefly;
 use super::concurrently;
 use super::resource::{EVENTS, Resource};
+use crate::client::role_needs;
 use crate::collect::{self, Subject, Surroundings};
 use crate::model::{self, Event, Metadata, Pod};
 use logs::{LINES_OF_A_SEARCH, LINES_OF_AN_END, Log};
@@ -93,7 +94,7 @@ fn events_gap(failure: &Failure) -> Gap {
 
 fn missing(what: &str, failure: &Failure, permission: &str) -> String {
     match failure.status {
-        Some(403) => format!("{what} could not be read: access is forbidden. The Role needs {permission}."),
+        Some(403) => format!("{what} could not be read: access is forbidden. {}", role_needs(permission)),
         _ => format!("{what} could not be read: {}", failure.message),
     }
 }
