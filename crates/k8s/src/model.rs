@@ -358,7 +358,20 @@ impl Condition {
     }
 }
 
+impl Metadata {
+    /// The owner that manages the object. There is at most one.
+    pub(crate) fn controller(&self) -> Option<&Reference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
+
 impl Pod {
+    /// The name of its Deployment, which names each ReplicaSet after itself and the hash of the pod template.
+    pub(crate) fn deployment(&self) -> Option<&str> {
+        let replica_set = self.metadata.controller().filter(|owner| owner.kind == "ReplicaSet")?;
+        replica_set.name.strip_suffix(self.metadata.labels.template_hash.given()?)?.strip_suffix('-')
+    }
+
     /// The status of each container, init containers first, with whether it is one of those.
     pub(crate) fn statuses(&self) -> impl Iterator<Item = (&ContainerStatus, bool)> {
         let init = self.status.init_container_statuses.iter().map(|status| (status, true));

@@ -3,11 +3,10 @@
 use crate::model::{Container, Pod, given};
 use whykilled_diagnosis::text::file_name;
 
-/// Its workload, as kubectl takes it. A Deployment names its ReplicaSets after itself and their hash.
+/// Its workload, as kubectl takes it.
 pub(super) fn owner(pod: &Pod) -> Option<String> {
-    let owner = pod.metadata.owner_references.iter().find(|owner| owner.controller)?;
-    let hash = pod.metadata.labels.template_hash.given().filter(|_| owner.kind == "ReplicaSet");
-    Some(match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
+    let owner = pod.metadata.controller()?;
+    Some(match pod.deployment() {
         Some(deployment) => format!("deployment/{deployment}"),
         None => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
     })

@@ -19,19 +19,17 @@ pub(crate) struct Workload {
 
 /// The direct owner. A static pod's is its node, which is no workload.
 pub(crate) fn controller(pod: &Pod) -> Option<&Reference> {
-    pod.metadata.owner_references.iter().find(|owner| owner.controller && owner.kind != "Node")
+    pod.metadata.controller().filter(|owner| owner.kind != "Node")
 }
 
 impl Workload {
     pub(crate) fn of(pod: &Pod) -> Workload {
         let metadata = &pod.metadata;
         let (kind, name) = controller(pod).map_or(("Pod", metadata.name.as_str()), |owner| {
-            match (owner.kind.as_str(), owner.name.rsplit_once('-')) {
-                ("ReplicaSet", Some((name, hash))) if metadata.labels.template_hash.given() == Some(hash) => {
-                    ("Deployment", name)
-                }
-                ("Job", Some((name, minute))) if was_scheduled_at(pod, minute) => ("CronJob", name),
-                (kind, _) => (kind, &owner.name),
+            match (owner.kind.as_str(), pod.deployment(), owner.name.rsplit_once('-')) {
+                (_, Some(name), _) => ("Deployment", name),
+                ("Job", _, Some((name, minute))) if was_scheduled_at(pod, minute) => ("CronJob", name),
+                (kind, ..) => (kind, &owner.name),
             }
         });
         Workload { namespace: metadata.namespace.clone(), kind: kind.to_owned(), name: name.to_owned() }

@@ -180,7 +180,7 @@ impl Resolver<'_> {
                 found => found.map_err(|failure| denied(scope, failure))?,
             };
             // Labels are handed down. What a controller made is waited for through its owner.
-            let was_applied = |object: &&Metadata| !object.owner_references.iter().any(|owner| owner.controller);
+            let was_applied = |object: &&Metadata| object.controller().is_none();
             for object in objects.iter().filter(|object| !is_search || was_applied(object)) {
                 let target = self.target(&scope.resource, &object.namespace, &object.name)?;
                 targets.extend((kinds.contains(&scope.resource) || named.contains(&target)).then_some(target));

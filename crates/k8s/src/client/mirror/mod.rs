@@ -21,10 +21,9 @@ pub(crate) trait Mirrored: Sized + Send + Sync + 'static {
 
     fn metadata(&self) -> &Metadata;
 
-    /// The object that it is looked up by.
+    /// The object that it is looked up by. A static pod's node counts, so that `follow` takes it for no bare pod.
     fn owner(&self) -> Option<&Reference> {
-        let owners = &self.metadata().owner_references;
-        owners.iter().find(|owner| owner.controller).or(owners.first())
+        self.metadata().controller().or(self.metadata().owner_references.first())
     }
 }
 
