@@ -3,10 +3,10 @@
 pub(crate) mod owner;
 
 #[cfg(feature = "client")]
-use crate::collect::{Subject, Surroundings};
-use whykilled_diagnosis::{Cause, Report, evidence_of};
+use crate::collect::Subject;
 #[cfg(feature = "client")]
-use whykilled_diagnosis::{cause_of_waiting, diagnose};
+use whykilled_diagnosis::cause_of_waiting;
+use whykilled_diagnosis::{Cause, Report, evidence_of};
 
 /// A key that is the same for replicas whose statuses show the same problem, from one restart to the next.
 ///
@@ -16,7 +16,7 @@ pub(crate) fn of_status(subject: &Subject<'_>) -> String {
     let pod = subject.pod;
     let name = subject.status.map_or("", |status| &status.name);
     let words = |message: &str| shape(message, [&pod.metadata.name, &pod.spec.node_name]);
-    let verdict = || of_report(&diagnose(&subject.evidence(Surroundings::default())));
+    let verdict = || of_report(&subject.report_without_log(None, Vec::new()));
     match (obstacle(subject), subject.last_run()) {
         _ if !subject.is_troubled() => format!("{name} {}", pod.status.phase),
         _ if subject.status.is_none() => format!("{} {}", pod.status.reason, verdict()),

@@ -9,6 +9,8 @@ use whykilled_diagnosis::evidence::{
 use whykilled_diagnosis::text::{CommandLine, KnownSecrets, Text};
 use whykilled_diagnosis::units::parse_quantity;
 use whykilled_diagnosis::{Gap, gap};
+#[cfg(feature = "client")]
+use whykilled_diagnosis::{Report, diagnose};
 
 const MAX_MESSAGE_BYTES: usize = 8192;
 
@@ -52,6 +54,12 @@ fn millis(seconds: u64) -> u64 {
 }
 
 impl Subject<'_> {
+    /// The report from the pod's status and any Events, without a log.
+    #[cfg(feature = "client")]
+    pub(crate) fn report_without_log(&self, events: Option<&[Event]>, gaps: Vec<Gap>) -> Report {
+        diagnose(&self.evidence(Surroundings { events, gaps, ..Surroundings::default() }))
+    }
+
     pub(crate) fn evidence(&self, around: Surroundings<'_>) -> Evidence {
         let mut secrets = KnownSecrets::default();
         secrets_of(self.pod, &mut secrets);

@@ -4,11 +4,11 @@ use super::census::{Example, Group, Member};
 use super::stalls;
 use crate::client::api::Api;
 use crate::client::{concurrently, inspect};
-use crate::collect::{Subject, Surroundings};
+use crate::collect::Subject;
 use crate::same_problem::owner::Workload;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
-use whykilled_diagnosis::{Cause, Confidence, Report, diagnose, gap};
+use whykilled_diagnosis::{Cause, Confidence, Report, gap};
 
 /// For all of them together. What has not come by then is a gap.
 const TIME_FOR_ALL: Duration = Duration::from_secs(30);
@@ -54,11 +54,7 @@ async fn report(api: &Api, example: &Example, deadline: Instant) -> Report {
             let what = if *source == "events" { "Events" } else { "The log" };
             gap(source, &format!("{what} could not be read in time."))
         };
-        diagnose(&subject.evidence(Surroundings {
-            events,
-            gaps: sources.iter().map(late).collect(),
-            ..Default::default()
-        }))
+        subject.report_without_log(events, sources.iter().map(late).collect())
     };
     let events = match Instant::now() < deadline {
         true => timeout_at(deadline, inspect::events(api, &example.pod.metadata)).await.ok(),

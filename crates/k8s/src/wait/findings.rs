@@ -7,7 +7,7 @@ use crate::same_problem;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 use tokio::time::Instant;
-use whykilled_diagnosis::{Cause, Report, cannot_heal, diagnose, evidence_of, gap};
+use whykilled_diagnosis::{Cause, Report, cannot_heal, evidence_of, gap};
 
 /// More kinds of problem than this, in one rollout, are not looked into.
 pub(super) const MAX_PROBLEMS: usize = 10;
@@ -54,7 +54,7 @@ impl Finding {
             }
             None => subject.is_troubled().then(|| {
                 let gaps = vec![gap("events", "The Events and the log did not come in time.")];
-                diagnose(&subject.evidence(Surroundings { gaps, ..Surroundings::default() }))
+                subject.report_without_log(None, gaps)
             }),
         }
     }
