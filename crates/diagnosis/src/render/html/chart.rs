@@ -5,6 +5,8 @@
 
 use super::Escaped;
 use super::marks::Mark;
+use crate::evidence::Sample;
+use crate::report::Report;
 use std::fmt::{self, Write};
 
 /// The height of a line of labels, in pixels.
@@ -14,6 +16,16 @@ const TIME_STEPS: [u64; 22] = [
     1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 30_000, 60_000, 120_000, 300_000, 600_000,
     1_800_000, 3_600_000, 21_600_000,
 ];
+
+/// What all the charts of one report are drawn from.
+#[derive(Clone, Copy)]
+pub(super) struct Timeline<'a> {
+    pub report: &'a Report,
+    /// In order of time.
+    pub samples: &'a [&'a Sample],
+    pub time: Time,
+    pub marks: &'a [Mark],
+}
 
 /// The stretch of a run that a chart shows.
 #[derive(Clone, Copy)]

@@ -1,22 +1,15 @@
 //! CPU use and throttling over time.
 
-use super::chart::{Chart, Layer, Time, round_step};
-use super::marks::Mark;
+use super::chart::{Chart, Layer, Timeline, round_step};
 use crate::evidence::Sample;
-use crate::report::Report;
 use crate::units::{cores, percent};
 use std::fmt::{self, Write};
 
 /// The kernel counts CPU time in ticks of 10 ms and throttles in periods of 100 ms, so a shorter step is noise.
 const SHORTEST_STEP_MS: u64 = 200;
 
-pub(super) fn write(
-    page: &mut String,
-    report: &Report,
-    samples: &[&Sample],
-    time: Time,
-    marks: &[Mark],
-) -> fmt::Result {
+pub(super) fn write(page: &mut String, timeline: Timeline<'_>) -> fmt::Result {
+    let Timeline { report, samples, time, marks } = timeline;
     let ends = step_ends(samples, SHORTEST_STEP_MS.max(time.length_ms() / 120));
     let used =
         steps(&ends, |from, to| Some(to.cpu_ms.saturating_sub(from.cpu_ms) as f64 / (to.at_ms - from.at_ms) as f64));

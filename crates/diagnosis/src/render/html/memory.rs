@@ -1,8 +1,7 @@
 //! Memory over time, stacked by the names of the processes.
 
 use super::Escaped;
-use super::chart::{Chart, Layer, Time, round_step};
-use super::marks::Mark;
+use super::chart::{Chart, Layer, Time, Timeline, round_step};
 use crate::codes::Scope;
 use crate::evidence::Sample;
 use crate::report::Report;
@@ -19,13 +18,8 @@ pub(super) fn drawn_limit(report: &Report, peak: u64) -> Option<u64> {
     report.memory.limit_bytes.filter(|limit| limit / 5 <= peak)
 }
 
-pub(super) fn write(
-    page: &mut String,
-    report: &Report,
-    samples: &[&Sample],
-    time: Time,
-    marks: &[Mark],
-) -> fmt::Result {
+pub(super) fn write(page: &mut String, timeline: Timeline<'_>) -> fmt::Result {
+    let Timeline { report, samples, time, marks } = timeline;
     let peak = samples.iter().map(|sample| sample.bytes).max().unwrap_or(0);
     let limit = drawn_limit(report, peak);
     let top = peak.max(limit.unwrap_or(0)).max(MIB) as f64 * 1.1;

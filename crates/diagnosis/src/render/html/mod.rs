@@ -140,9 +140,10 @@ fn write_timeline(page: &mut String, report: &Report) -> fmt::Result {
             let marks = marks::of(report);
             let end_ms = marks.iter().flat_map(|mark| &mark.times_ms).fold(last.at_ms, |end, at| end.max(*at));
             let time = chart::Time::whole_run(end_ms.max(evidence.elapsed_ms.unwrap_or(0)));
-            memory::write(page, report, &samples, time, &marks)?;
-            pauses::write(page, report, time, &marks)?;
-            cpu::write(page, report, &samples, time, &marks)
+            let timeline = chart::Timeline { report, samples: &samples, time, marks: &marks };
+            memory::write(page, timeline)?;
+            pauses::write(page, timeline)?;
+            cpu::write(page, timeline)
         }
         _ => {
             holders::write(page, report)?;

@@ -1,14 +1,13 @@
 //! How many workers `--fit` kept waiting, over time.
 
-use super::chart::{Chart, Layer, Time, round_step};
-use super::marks::Mark;
+use super::chart::{Chart, Layer, Timeline, round_step};
 use crate::evidence::Pause;
-use crate::report::Report;
 use crate::units::duration;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-pub(super) fn write(page: &mut String, report: &Report, time: Time, marks: &[Mark]) -> fmt::Result {
+pub(super) fn write(page: &mut String, timeline: Timeline<'_>) -> fmt::Result {
+    let Timeline { report, time, marks, .. } = timeline;
     let Some(fit) = report.evidence.fit.as_ref().filter(|fit| !fit.pauses.is_empty()) else { return Ok(()) };
     let mut moments: Vec<u64> = fit.pauses.iter().flat_map(|pause| [pause.from_ms, pause.to_ms]).collect();
     moments.retain(|at_ms| *at_ms < time.end_ms);
