@@ -40,6 +40,9 @@ fn most_needed(maps: &str, allowance_bytes: usize, page_bytes: usize) -> (Vec<Ra
 }
 
 /// Whether a line of `maps` is code, and where it is. Mappings with no name are mostly threads' unused stacks.
+///
+/// procfs is not used: it gives up the whole file for one line that it cannot parse, such as a line that was cut off,
+/// and it panics on a short path that starts with `/SYSV`.
 fn mapping(line: &str) -> Option<(bool, Range<usize>)> {
     let columns: Vec<&str> = line.split_whitespace().collect();
     let [addresses, access, _, _, _, name, ..] = columns[..] else { return None };
