@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use std::fs;
-use whykilled_diagnosis::{KNOWN_CODES, Report};
+use whykilled_diagnosis::Report;
 use whykilled_tests::{Run, repository};
 
 /// A run in a directory that has a copy of `fixtures/schema-1/`.
@@ -36,13 +36,6 @@ fn the_committed_schema_is_that_of_the_types() {
     }
     let committed: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     assert!(committed == serde_json::from_str::<Value>(&schema).unwrap(), "run this test with UPDATE_SCHEMA=1");
-}
-
-#[test]
-fn every_code_has_a_row_in_the_manual() {
-    let page = fs::read_to_string(repository().join("docs/causes.md")).unwrap();
-    let missing: Vec<_> = KNOWN_CODES.iter().filter(|code| !page.contains(&format!("\n| `{code}` |"))).collect();
-    assert!(missing.is_empty(), "{missing:?}");
 }
 
 #[test]

@@ -69,7 +69,11 @@ impl Reader<'_> {
         if self.input.handed_back.is_empty() {
             return Ok(());
         }
-        let first = self.formats.iter().take_while(|format| format.is_document()).count();
+        let first = match self.input.may_unwrap() {
+            true => self.formats.iter().take_while(|format| format.is_document()).count(),
+            // Only the log is left, which hands nothing back. So no input can make a format recurse without end.
+            false => self.formats.len() - 1,
+        };
         self.input.wrapping += 1;
         for HandedBack { text, origin } in std::mem::take(&mut self.input.handed_back) {
             for whole in text.lines() {
@@ -82,5 +86,33 @@ impl Reader<'_> {
         }
         self.input.wrapping -= 1;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Echo;
+
+    impl Format for Echo {
+        fn keywords(&self) -> Vec<&'static str> {
+            Vec::new()
+        }
+
+        fn read(&mut self, line: Line<'_>, input: &mut Input<'_>) -> Result<Outcome, Refusal> {
+            input.hand_back(line.body, None);
+            Ok(Outcome::Taken)
+        }
+    }
+
+    #[test]
+    fn a_line_that_a_format_keeps_handing_back_is_read_as_a_log_line() {
+        let mut parsed = ParsedInputs::default();
+        let mut reader = Reader { formats: format::all(), input: Input::new("input", &mut parsed) };
+        reader.formats.insert(reader.formats.len() - 1, Box::new(Echo));
+        reader.take("java.lang.OutOfMemoryError: Metaspace", Then::Newline).unwrap();
+        reader.formats.last_mut().unwrap().finish(&mut reader.input).unwrap();
+        assert!(reader.input.log.unwrap().scanner.has_trouble());
     }
 }

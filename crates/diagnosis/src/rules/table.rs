@@ -1,9 +1,8 @@
 //! The list of all rules. Among rules of one role, the earlier row goes first.
 
-use super::pod::{self, PodFacts};
-use super::verdict::Verdict;
-use super::{crash, disk, fit, go, hang, heap, limits, log, oom, output_signs, resource_pressure, start, stop};
-use crate::facts::Facts;
+use super::pod::PodFacts;
+// Every module of rules, so that a new row needs no import.
+use super::*;
 
 /// The `tracing` target that tells which rules fired.
 pub(super) const TRACE: &str = "whykilled::rules";
@@ -19,7 +18,8 @@ pub(super) enum Role {
     Ending,
     /// It is never the cause.
     Finding,
-    /// A finding that tells of a death to come, so the sidecar gives it while the process runs.
+    /// A finding that tells of a death to come, so the sidecar gives it while the process runs. A new one also
+    /// needs a row in `FINDINGS` in `render/logged/mod.rs`, and in `WARNINGS` in the sidecar's `metrics.rs`.
     Warning,
 }
 

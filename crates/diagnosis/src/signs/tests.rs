@@ -27,17 +27,22 @@ fn every_sign_is_found_in_its_examples_and_not_in_its_look_alike() {
         let has_keyword =
             |text: &str| sign.keywords.iter().any(|word| text.to_lowercase().contains(&word.to_lowercase()));
         if sign.examples.is_empty() {
-            faults.push(format!("{} has no example", sign.id));
+            faults.push(format!("{} has no example: add one with .like", sign.id));
         }
         // One with no keyword would never reach the pattern, and so would test nothing.
         if !has_keyword(sign.look_alike) {
-            faults.push(format!("{} has no look-alike with one of its keywords", sign.id));
+            faults.push(format!("{} has no look-alike with one of its keywords: add one with .unlike", sign.id));
         }
         for example in sign.examples.iter().filter(|example| !ids_in(example).contains(&sign.id)) {
-            faults.push(format!("{} is not in {example:?}, which has {:?}", sign.id, ids_in(example)));
+            let why = match ids_in(example) {
+                _ if !has_keyword(example) => "it has none of the sign's keywords".to_owned(),
+                ids if ids.is_empty() => "the pattern does not match, or quotation.rs takes it for a mention".to_owned(),
+                ids => format!("it is read as {ids:?}. If the pattern matches, move the row ahead of those"),
+            };
+            faults.push(format!("{} is not found in its example {example:?}: {why}", sign.id));
         }
         if ids_in(sign.look_alike).contains(&sign.id) {
-            faults.push(format!("{} is in its look-alike", sign.id));
+            faults.push(format!("{} matches its look-alike: narrow the pattern", sign.id));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -46,19 +51,22 @@ fn every_sign_is_found_in_its_examples_and_not_in_its_look_alike() {
 #[test]
 fn every_example_has_the_figures_that_its_words_need() {
     for (sign, example) in table::signs().flat_map(|sign| sign.examples.iter().map(move |example| (sign, example))) {
-        let seen = signs_of(example).into_iter().find(|seen| seen.sign.id == sign.id).unwrap();
+        let seen = signs_of(example).into_iter().find(|seen| seen.sign.id == sign.id);
+        let seen = seen.unwrap_or_else(|| panic!("{} is not found in its example {example:?}", sign.id));
         let sighting = seen.masked(&KnownSecrets::default());
         let template = format!("{} {}", sign.claim.map_or("", |claim| claim.summary), sign.advice);
         // A figure that is missing shows as the run's name.
         let worded = sighting.shown().unwrap().worded(&template.replace("{name}", ""), "MISSING");
-        assert!(!worded.contains("MISSING"), "{}: {worded}", sign.id);
+        assert!(!worded.contains("MISSING"), "the pattern of {} has no named group for a figure in: {worded}", sign.id);
     }
 }
 
 #[test]
 fn no_two_signs_have_one_id() {
-    let ids: BTreeSet<&str> = table::signs().map(|sign| sign.id).collect();
-    assert_eq!(ids.len(), table::signs().count());
+    let mut ids = BTreeSet::new();
+    for sign in table::signs() {
+        assert!(ids.insert(sign.id), "two signs have the id {}", sign.id);
+    }
 }
 
 #[test]

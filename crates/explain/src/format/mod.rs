@@ -63,15 +63,17 @@ pub(crate) trait Format {
     }
 }
 
-/// In the order in which they are offered a line. The last one takes whatever is left.
+/// In the order in which they are offered a line: documents, then the others, then the log, which takes what is left.
 pub(crate) fn all() -> Vec<Box<dyn Format>> {
-    vec![
+    let mut formats: Vec<Box<dyn Format>> = vec![
         Box::<json::Json>::default(),
         Box::<yaml::Yaml>::default(),
         Box::<description::Described>::default(),
         Box::new(inline_json::InlineJson),
         Box::new(event_rows::EventRows),
         Box::<kernel_log::KernelLog>::default(),
-        Box::<log::Log>::default(),
-    ]
+    ];
+    formats.sort_by_key(|format| !format.is_document());
+    formats.push(Box::<log::Log>::default());
+    formats
 }

@@ -1,6 +1,7 @@
 //! The verdict on each paste in `fixtures/pasted-pods` and `fixtures/pasted-logs`.
 
 use super::{check, fixture, try_explain};
+use std::collections::BTreeSet;
 
 pub(super) struct Paste {
     pub(super) title: String,
@@ -11,15 +12,18 @@ pub(super) struct Paste {
 }
 
 pub(super) fn of_pods() -> Vec<Paste> {
-    pastes("pasted-pods", &["descriptions", "statuses", "events"])
+    pastes("pasted-pods")
 }
 
 fn of_logs() -> Vec<Paste> {
-    pastes("pasted-logs", &["platforms", "deadlines", "tools", "stories"])
+    pastes("pasted-logs")
 }
 
-fn pastes(folder: &str, names: &[&str]) -> Vec<Paste> {
-    let files: Vec<String> = names.iter().map(|name| fixture(&format!("{folder}/{name}.txt"))).collect();
+fn pastes(folder: &str) -> Vec<Paste> {
+    let entries = std::fs::read_dir(format!("{}/../../fixtures/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let names: BTreeSet<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let names = names.iter().filter(|name| *name != "README.md");
+    let files: Vec<String> = names.map(|name| fixture(&format!("{folder}/{name}"))).collect();
     let paste = |entry: &str| {
         let mut lines = entry.lines().peekable();
         let title = lines.next().unwrap().to_owned();

@@ -4,7 +4,7 @@ mod advice;
 mod pods;
 
 use super::diagnose;
-use crate::codes::{Cause, Confidence};
+use crate::codes::{Cause, Confidence, KNOWN_CODES};
 use crate::evidence::{Ending, Evidence, Source};
 use crate::report::Report;
 use crate::{render, sizing};
@@ -20,6 +20,13 @@ static STORED: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let report = |path| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
     paths.iter().map(|path| report(path)["evidence"].take()).collect()
 });
+
+#[test]
+fn every_code_has_a_row_in_the_manual() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/causes.md")).unwrap();
+    let missing: Vec<_> = KNOWN_CODES.iter().filter(|code| !page.contains(&format!("\n| `{code}` |"))).collect();
+    assert!(missing.is_empty(), "add a row to docs/causes.md for each of {missing:?}");
+}
 
 /// The pointer of every value. A timeline would outnumber all the rest, so long lists give only their ends.
 fn pointers(value: &Value, at: &str, found: &mut Vec<String>) {
