@@ -9,7 +9,7 @@ pub struct Build {
     /// A limit in which eight jobs die.
     pub limit_mib: u64,
     /// Sets it up in the working directory.
-    prepare: &'static str,
+    pub prepare: &'static str,
     command: &'static str,
     /// What it makes, as a pattern of the shell.
     products: &'static str,

@@ -9,6 +9,7 @@ pub mod host;
 pub mod inspect;
 pub mod installers;
 pub mod kubelet;
+pub mod manual;
 pub mod population;
 mod programs;
 pub mod race;

@@ -15,7 +15,13 @@ pub fn wait_for<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
 /// Waits for a whole run, and fails the test if it hangs.
 #[track_caller]
 pub fn wait_for_exit(child: &mut Child) -> ExitStatus {
-    poll("the run to end", 5 * PATIENCE, || child.try_wait().expect("it is our child"))
+    wait_for_end("the run to end", || child.try_wait().expect("it is our child"))
+}
+
+/// As [`wait_for`], with the patience for a whole run such as a build.
+#[track_caller]
+pub fn wait_for_end<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
+    poll(what, 5 * PATIENCE, attempt)
 }
 
 #[track_caller]

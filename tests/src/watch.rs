@@ -91,10 +91,12 @@ impl Script {
         use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
         use std::os::unix::process::ExitStatusExt;
         let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT | WaitPidFlag::WNOHANG;
-        wait_for("a script's end", || match waitid(Id::Pid(Pid::from_raw(self.pid() as i32)), flags) {
-            Ok(WaitStatus::Exited(_, code)) => Some(ExitStatus::from_raw(code << 8)),
-            Ok(WaitStatus::Signaled(_, signal, _)) => Some(ExitStatus::from_raw(signal as i32)),
-            _ => None,
+        crate::waiting::wait_for_end("a script's end", || {
+            match waitid(Id::Pid(Pid::from_raw(self.pid() as i32)), flags) {
+                Ok(WaitStatus::Exited(_, code)) => Some(ExitStatus::from_raw(code << 8)),
+                Ok(WaitStatus::Signaled(_, signal, _)) => Some(ExitStatus::from_raw(signal as i32)),
+                _ => None,
+            }
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod follow;
 mod jobs;
+mod manual;
 mod obstacles;
 mod process;
 mod test_namespace;

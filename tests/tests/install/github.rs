@@ -1,6 +1,6 @@
 //! The release workflow and the Action. No runner is at hand, so the Action's one step is started as a runner would.
 
-use crate::markdown::Page;
+use whykilled_tests::manual::Page;
 use crate::release::RELEASE;
 use crate::{VERSION, bash};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! The Dockerfile and the release's images, under podman in the lab's guest. One boot serves every test.
 
-use crate::markdown::Page;
+use whykilled_tests::manual::Page;
 use crate::release::EVERY_PLATFORM;
 use crate::{VERSION, bash, building, documented, in_guest, target_dir};
 use serde_json::{Value, json};

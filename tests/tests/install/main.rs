@@ -7,9 +7,6 @@ mod cargo;
 mod github;
 mod image;
 mod krew;
-#[allow(dead_code, reason = "this suite reads only the blocks of a page")]
-#[path = "../manual_text/markdown.rs"]
-mod markdown;
 mod release;
 
 use serde_json::Value;
@@ -17,6 +14,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use whykilled_tests::apiserver::ApiServer;
+use whykilled_tests::manual::Page;
 use whykilled_tests::rollout::{Namespace, crashing, pod};
 use whykilled_tests::{repository, workload};
 
@@ -54,7 +52,7 @@ fn in_guest(options: &str, directory: &Path, script: &str) {
 
 /// The block of commands with these words in a page of the manual.
 fn documented(page: &str, words: &str) -> String {
-    markdown::Page::read(page).block_with(words).unwrap().commands().trim_end().to_owned()
+    Page::read(page).block_with(words).unwrap().commands().trim_end().to_owned()
 }
 
 /// The whykilled in `bin` stops a run that goes over its limit, and explains its own report.
