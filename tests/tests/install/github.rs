@@ -1,6 +1,5 @@
 //! The release workflow and the Action. No runner is at hand, so the Action's one step is started as a runner would.
 
-use whykilled_tests::manual::Page;
 use crate::release::RELEASE;
 use crate::{VERSION, bash};
 use serde_json::{Value, json};
@@ -9,6 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use tempfile::TempDir;
+use whykilled_tests::manual::Page;
 use whykilled_tests::{repository, workload};
 
 /// One job's folders. The Action's repository is `tools/why`, and its releases are files in `server`.
@@ -27,7 +27,8 @@ impl Job {
     }
 
     fn step(&self, system: &str, inputs: &Value) -> Output {
-        let action: Value = serde_saphyr::from_str(&fs::read_to_string(repository().join("action.yml")).unwrap()).unwrap();
+        let action: Value =
+            serde_saphyr::from_str(&fs::read_to_string(repository().join("action.yml")).unwrap()).unwrap();
         assert!(inputs.as_object().unwrap().keys().all(|name| action["inputs"][name].is_object()), "{inputs}");
         let evaluate = |value: &Value| match value.as_str().unwrap().trim_matches(['$', '{', '}', ' ']) {
             "github.action_repository || github.repository" => "tools/why".to_owned(),

@@ -1,11 +1,11 @@
 //! The Dockerfile and the release's images, under podman in the lab's guest. One boot serves every test.
 
-use whykilled_tests::manual::Page;
 use crate::release::EVERY_PLATFORM;
 use crate::{VERSION, bash, building, documented, in_guest, target_dir};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use tempfile::TempDir;
+use whykilled_tests::manual::Page;
 use whykilled_tests::{repository, workload};
 
 /// The image that the Dockerfile builds in.
@@ -20,7 +20,8 @@ static WRITTEN: LazyLock<TempDir> = LazyLock::new(|| {
     std::os::unix::fs::symlink(&*EVERY_PLATFORM, folder.path().join("dist")).unwrap();
     std::fs::create_dir(folder.path().join("app")).unwrap();
     std::fs::copy(workload(), folder.path().join("app/server")).unwrap();
-    let snippet = Page::read("docs/install.md").blocks.into_iter().find(|block| block.language == "dockerfile").unwrap();
+    let snippet =
+        Page::read("docs/install.md").blocks.into_iter().find(|block| block.language == "dockerfile").unwrap();
     let own = format!("FROM scratch\nCOPY server /app/server\n{}", snippet.text);
     std::fs::write(folder.path().join("app/Dockerfile"), own).unwrap();
 

@@ -49,7 +49,8 @@ fn krew_takes_the_right_file_on_each_platform() {
 #[test]
 fn the_address_is_that_of_where_it_runs() {
     let manifest = |variables: &str| {
-        let script = format!("env -u GITHUB_REPOSITORY {variables} \"$REPOSITORY/scripts/krew-manifest\" . 2>&1 || echo $?");
+        let script =
+            format!("env -u GITHUB_REPOSITORY {variables} \"$REPOSITORY/scripts/krew-manifest\" . 2>&1 || echo $?");
         bash(&EVERY_PLATFORM, &script)
     };
     let fork = manifest("GITHUB_SERVER_URL=https://git.example.com GITHUB_REPOSITORY=Fork/why");

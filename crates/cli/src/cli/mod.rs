@@ -40,7 +40,7 @@ pub enum Command {
     CopySelf(copy_self::Arguments),
 }
 
-/// How to speak.
+/// The format of what is printed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum LogFormat {
     /// For people

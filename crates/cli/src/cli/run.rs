@@ -39,10 +39,10 @@ pub struct Flags {
     /// Write a self-contained page with the timeline to FILE, whatever the outcome
     #[arg(long, env = "WHYKILLED_HTML", value_name = "FILE")]
     pub html: Option<PathBuf>,
-    /// How to speak on stderr [default: text]
+    /// The format of the diagnosis on stderr [default: text]
     #[arg(long, env = "WHYKILLED_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
-    /// When to speak [default: failures]
+    /// When to print a diagnosis [default: failures]
     #[arg(long, env = "WHYKILLED_SPEAK", value_name = "WHEN")]
     pub speak: Option<Speak>,
     /// The same as --speak always
@@ -51,7 +51,7 @@ pub struct Flags {
     /// The same as --speak never
     #[arg(long, env = "WHYKILLED_QUIET", value_parser = BoolishValueParser::new())]
     pub quiet: bool,
-    /// Speak to FILE as well as to stderr [default for a shim in a container: the container's log]
+    /// Write the diagnosis to FILE as well as to stderr [default for a shim in a container: the container's log]
     #[arg(long, env = "WHYKILLED_CONTAINER_LOG", value_name = "FILE")]
     pub container_log: Option<PathBuf>,
     /// Exit with N, from 1 to 255, when the cause is a kill for memory
@@ -69,7 +69,7 @@ pub struct Flags {
     /// Send SIGKILL this long after our SIGTERM [default: 10s]
     #[arg(long, env = "WHYKILLED_KILL_AFTER", value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub kill_after: Option<Duration>,
-    /// Say what the tree is doing after this long without output. Kills nothing
+    /// Print what the processes are doing after this long without output. Kills nothing
     #[arg(long, env = "WHYKILLED_STALL_AFTER", value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub stall_after: Option<Duration>,
     /// Limit the memory of the whole tree, such as 512Mi or 1.5Gi
@@ -81,13 +81,13 @@ pub struct Flags {
     /// Limit the number of processes and threads. Needs a cgroup
     #[arg(long, env = "WHYKILLED_PIDS", value_name = "N", value_parser = parse_tasks, allow_hyphen_values = true)]
     pub pids: Option<u64>,
-    /// How to keep the limits [default: auto]
+    /// How to enforce the limits [default: auto]
     #[arg(long, env = "WHYKILLED_ENFORCE", value_name = "HOW")]
     pub enforce: Option<EnforceChoice>,
     /// Run in a cgroup of its own with no limit, for exact figures
     #[arg(long, env = "WHYKILLED_ISOLATE", value_parser = BoolishValueParser::new())]
     pub isolate: bool,
-    /// Stop the command just short of the surrounding memory limit, so that the container lives
+    /// Stop the command just short of the surrounding memory limit, so that the container survives
     #[arg(long, env = "WHYKILLED_GUARD", value_parser = BoolishValueParser::new())]
     pub guard: bool,
     /// What the guard stops. `descendant` turns the guard on [default: tree]
@@ -106,12 +106,12 @@ pub struct Flags {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Speak {
-    /// Of any failure, and of a descendant that is killed for memory
+    /// After any failure, and when a descendant is killed for memory
     #[default]
     Failures,
-    /// Only of a kill, a limit or a hang
+    /// Only after a kill, a limit or a hang
     Kills,
-    /// After a clean run too
+    /// After a successful run too
     Always,
     /// Not at all
     Never,
@@ -121,7 +121,7 @@ pub enum Speak {
 pub enum GuardStops {
     /// The command and all its descendants
     Tree,
-    /// Only the descendant that holds the memory, so that the command lives
+    /// Only the descendant that holds the memory, so that the command survives
     Descendant,
 }
 

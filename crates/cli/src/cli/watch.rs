@@ -9,7 +9,7 @@ use whykilled_diagnosis::units::MOST_TASKS;
 const ABOUT_OUTPUT: &str = "With neither --pid nor --match it watches the other containers of its pod, which needs \
     `shareProcessNamespace: true` and their uid and gid. Reports go to stdout, and all else to stderr.";
 
-/// Watch the pod's other containers, or a process, and report each death
+/// Watch the pod's other containers, or a process, and report each kill or crash
 #[derive(clap::Args)]
 #[command(after_help = ABOUT_OUTPUT, args_override_self = true)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Keep reports in DIR, one of each healthy container too, for `whykilled size`
     #[arg(long, env = "WHYKILLED_STATE_DIR", value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// Stop the largest child process just short of the memory limit, so that its container lives
+    /// Stop the largest child process just short of the memory limit, so that its container survives
     #[arg(long, env = "WHYKILLED_GUARD", value_parser = BoolishValueParser::new())]
     pub guard: bool,
     /// Read a Go program's heap figures from its Prometheus page, such as http://127.0.0.1:8080/metrics
@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Save a Go program's heap profile from URL, such as http://127.0.0.1:6060, to the state dir before the limit
     #[arg(long, env = "WHYKILLED_GO_PPROF", value_name = "URL")]
     pub go_pprof: Option<String>,
-    /// How to speak [default: text]
+    /// The format of reports and messages [default: text]
     #[arg(long, env = "WHYKILLED_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
 }

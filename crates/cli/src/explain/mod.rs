@@ -20,7 +20,7 @@ It reads, from files or from - for stdin:
   CI and operator logs, as text or JSON                kubectl logs NAME --previous
   whykilled's own reports and state dirs               whykilled run --report FILE";
 
-/// Explain a death after the fact, from pods, logs or reports
+/// Explain a failure that has already happened, from pods, logs or reports
 #[derive(clap::Args)]
 #[command(after_help = ACCEPTED)]
 pub struct Arguments {

@@ -36,7 +36,9 @@ fn every_sign_is_found_in_its_examples_and_not_in_its_look_alike() {
         for example in sign.examples.iter().filter(|example| !ids_in(example).contains(&sign.id)) {
             let why = match ids_in(example) {
                 _ if !has_keyword(example) => "it has none of the sign's keywords".to_owned(),
-                ids if ids.is_empty() => "the pattern does not match, or quotation.rs takes it for a mention".to_owned(),
+                ids if ids.is_empty() => {
+                    "the pattern does not match, or quotation.rs takes it for a mention".to_owned()
+                }
                 ids => format!("it is read as {ids:?}. If the pattern matches, move the row ahead of those"),
             };
             faults.push(format!("{} is not found in its example {example:?}: {why}", sign.id));
