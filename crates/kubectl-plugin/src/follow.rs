@@ -18,7 +18,8 @@ const MOST_EARLIER: usize = 5;
 
 /// Run helm, pulumi, tofu or any other command, and explain the workloads that change meanwhile
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: the command's own; 126 it cannot be executed; 127 it was not found.")]
+#[command(after_help = "Exit status: the command's own. 2 for invalid arguments, 125 if follow itself fails, \
+    126 if the command cannot be executed, 127 if it is not found.")]
 pub(crate) struct Follow {
     /// Follow the workloads of every namespace
     #[arg(short = 'A', long)]

@@ -119,3 +119,12 @@ fn the_runner_by_default_brings_neither_kubernetes_nor_dbus() {
         assert!(!tree.contains(&format!("\n{heavy}")), "{heavy} in {tree}");
     }
 }
+
+#[test]
+fn each_recipe_for_contributors_names_tests_that_exist_and_pass() {
+    for words in ["--lib signs", "--lib pastes", "--lib rules"] {
+        let command = documented("CONTRIBUTING.md", words);
+        let said = cargo(whykilled_tests::repository(), command.strip_prefix("cargo ").unwrap());
+        assert!(said.contains("test result: ok.") && !said.contains(" 0 passed"), "{said}");
+    }
+}

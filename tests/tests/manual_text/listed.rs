@@ -14,14 +14,8 @@ pub enum Account {
 
 /// The page, some words of the block's commands that no other block of the page has, and what becomes of the block.
 pub const LISTED: &[(&str, &str, Account)] = &[
-    (
-        "README.md",
-        "cargo run -q",
-        ReadBy("tests/tests/wrapper/reports.rs", "the_readmes_first_command_shows_its_diagnosis"),
-    ),
     ("README.md", "cargo test --workspace", CannotRun("it runs this very test")),
     ("docs/architecture.md", "tests/lab/run cluster", CannotRun("it is a suite of the lab itself")),
-    ("docs/architecture.md", "tests/lab/record-traces", CannotRun("it rewrites the repository's traces and snapshots")),
     (
         "docs/connecting.md",
         "HTTPS_PROXY",
@@ -39,29 +33,40 @@ pub const LISTED: &[(&str, &str, Account)] = &[
     ),
     ("docs/inject.md", "helm plugin install", ReadBy("tests/tests/inject/helm.rs", "helm_4_runs_it_as_a_plugin")),
     (
-        "docs/install.md",
-        "install --locked --git",
-        RepeatedBy("tests/tests/install/cargo.rs", "both_programs_install_from_a_git_url"),
-    ),
-    (
-        "docs/install.md",
-        "--strip-components 1",
-        RepeatedBy("tests/tests/install/release.rs", "the_tarballs_programs_work"),
-    ),
-    (
-        "docs/install.md",
-        "pip install",
-        RepeatedBy("tests/tests/install/release.rs", "the_wheel_installs_with_only_pip"),
-    ),
-    ("docs/install.md", "docker build", CannotRun("the lab has no Docker daemon")),
-    (
-        "docs/install.md",
-        "scripts/release",
-        RepeatedBy("tests/tests/install/release.rs", "the_checksums_cover_both_files"),
-    ),
-    (
         "docs/performance.md",
         "tests/lab/bench",
         CannotRun("it is a benchmark, which makes a release build and measures time"),
+    ),
+    ("README.md", "run --enforce guard", ReadBy("tests/tests/wrapper/reports.rs", "the_readmes_job_is_stopped")),
+    ("README.md", "--fit", ReadBy("tests/tests/wrapper/reports.rs", "the_readmes_job_is_stopped")),
+    ("CONTRIBUTING.md", "cargo fmt", CannotRun("it runs this very test")),
+    ("CONTRIBUTING.md", "UPDATE_SCHEMA", CannotRun("it rewrites the repository's schema")),
+    ("CONTRIBUTING.md", "record-traces", CannotRun("it rewrites the repository's traces and snapshots")),
+    ("CONTRIBUTING.md", "INSTA_UPDATE", CannotRun("it rewrites the repository's snapshots")),
+    ("CONTRIBUTING.md", "tests/lab/run", CannotRun("it is the lab itself")),
+    ("CONTRIBUTING.md", ".ci/run", CannotRun("it runs this very test")),
+    ("CONTRIBUTING.md", "--lib signs", ReadBy("tests/tests/install/cargo.rs", "each_recipe_for_contributors")),
+    ("CONTRIBUTING.md", "--lib pastes", ReadBy("tests/tests/install/cargo.rs", "each_recipe_for_contributors")),
+    ("CONTRIBUTING.md", "--lib rules", ReadBy("tests/tests/install/cargo.rs", "each_recipe_for_contributors")),
+    ("docs/install.md", "cargo install", ReadBy("tests/tests/install/cargo.rs", "both_programs_install_from_a_clone")),
+    ("docs/install.md", "tar -xzf", ReadBy("tests/tests/install/release.rs", "the_tarballs_programs_work")),
+    ("docs/install.md", "pip install", ReadBy("tests/tests/install/release.rs", "the_wheel_installs_with_only_pip")),
+    ("docs/install.md", "kubectl krew", ReadBy("tests/tests/install/krew.rs", "krew_installs_a_plugin_that_works")),
+    (
+        "docs/install.md",
+        "docker build",
+        ReadBy("tests/tests/install/image.rs", "the_built_image_and_the_pushed_one_run"),
+    ),
+    ("docs/install.md", "docker load", ReadBy("tests/tests/install/image.rs", "the_releases_images_are_set_up")),
+    (
+        "docs/releasing.md",
+        "scripts/release",
+        ReadBy("tests/tests/install/release.rs", "the_checksums_cover_every_file"),
+    ),
+    ("docs/releasing.md", "krew-manifest", ReadBy("tests/tests/install/krew.rs", "krew_takes_the_right_file")),
+    (
+        "docs/releasing.md",
+        "push-image",
+        ReadBy("tests/tests/install/image.rs", "the_built_image_and_the_pushed_one_run"),
     ),
 ];

@@ -20,12 +20,19 @@ fn secrets_and_control_characters_reach_no_report_and_the_streams_keep_them() {
 }
 
 #[test]
-fn the_readmes_first_command_shows_its_diagnosis() {
-    let readme = std::fs::read_to_string(whykilled_tests::repository().join("README.md")).unwrap();
-    let (_, example) = readme.split_once("$ cargo run -q -p whykilled -- ").unwrap();
-    let mut lines = example.lines();
-    let (_, said) = sh(&format!("$WK {}", lines.next().unwrap()));
-    assert_eq!(said.lines().next(), lines.next());
+fn the_readmes_job_is_stopped_and_then_finishes_with_fit() {
+    let readme = whykilled_tests::manual::Page::read("README.md");
+    let run = |words: &str| {
+        let (command, shown) = readme.block_with(words).unwrap().commands_and_output();
+        let command = command.replace("cargo run -q -p whykilled --", "$WK");
+        let (status, said) = sh(&format!("cd '{}'\n{command}echo $?", whykilled_tests::repository().display()));
+        (status, said, shown)
+    };
+    let (status, said, shown) = run("run --enforce guard");
+    assert!(status != "0\n" && said.lines().any(|line| shown.lines().next() == Some(line)), "{said}");
+    let (status, said, shown) = run("--fit");
+    let words = "whykilled: six-workers.sh finished with exit code 0, but --fit held back ";
+    assert!(status == "0\n" && said.starts_with(words) && shown.starts_with(words), "{said}");
 }
 
 #[test]

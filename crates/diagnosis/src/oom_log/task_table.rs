@@ -14,6 +14,7 @@ pub(super) struct TaskTable {
     figures: usize,
     total_vm_column: usize,
     held_columns: Vec<usize>,
+    page_tables_column: Option<usize>,
     /// Here `bytes` counts pages.
     holders: Vec<Holder>,
     rows: Vec<Row>,
@@ -24,6 +25,7 @@ struct Row {
     pid: u32,
     total_vm_pages: u64,
     held_pages: u64,
+    page_tables_bytes: u64,
 }
 
 impl TaskTable {
@@ -39,6 +41,7 @@ impl TaskTable {
             figures: column("name")?,
             total_vm_column: column("total_vm")?,
             held_columns,
+            page_tables_column: column("pgtables_bytes"),
             ..TaskTable::default()
         })
     }
@@ -64,7 +67,7 @@ impl TaskTable {
 
     fn parse_row<'a>(&self, from_pid: &'a str) -> Option<(Row, &'a str)> {
         let (pid, mut rest) = from_pid.split_once(']')?;
-        let mut row = Row { pid: pid.trim().parse().ok()?, total_vm_pages: 0, held_pages: 0 };
+        let mut row = Row { pid: pid.trim().parse().ok()?, total_vm_pages: 0, held_pages: 0, page_tables_bytes: 0 };
         for column in 0..self.figures {
             let (figure, after) = rest.trim_start().split_once(' ')?;
             let pages = figure.parse::<i64>().ok()?.unsigned_abs();
@@ -72,6 +75,8 @@ impl TaskTable {
                 row.total_vm_pages = pages;
             } else if self.held_columns.contains(&column) {
                 row.held_pages = row.held_pages.saturating_add(pages);
+            } else if Some(column) == self.page_tables_column {
+                row.page_tables_bytes = pages;
             }
             rest = after;
         }
@@ -86,11 +91,15 @@ impl TaskTable {
             measured.and_then(|size| [4096, 16_384, 65_536].into_iter().min_by_key(|real: &u64| real.abs_diff(size)));
     }
 
+    /// With no page size there are no holders, since a guess could be 16 times too small.
     pub(super) fn into_holders(mut self) -> Vec<Holder> {
+        // Page tables take whole pages, so one odd size rules the larger pages out.
+        let has_small_pages = self.rows.iter().any(|row| row.page_tables_bytes % 16_384 != 0);
+        let Some(page_bytes) = self.page_bytes.or(has_small_pages.then_some(4096)) else { return Vec::new() };
         self.holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
         self.holders.truncate(MAX_HOLDERS);
         for holder in &mut self.holders {
-            holder.bytes = holder.bytes.saturating_mul(self.page_bytes.unwrap_or(4096));
+            holder.bytes = holder.bytes.saturating_mul(page_bytes);
         }
         self.holders
     }

@@ -91,6 +91,21 @@ fn an_old_kernel_may_kill_a_child_of_its_choice() {
 }
 
 #[test]
+fn without_the_victims_row_the_page_size_is_not_guessed() {
+    let holders = |page_tables_bytes: u64| {
+        let record = only(&format!(
+            "make invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+             [  pid  ]   uid  tgid total_vm      rss pgtables_bytes swapents oom_score_adj name
+             [    700]     0   700     2000     1500 {page_tables_bytes}        0             0 make
+             Memory cgroup out of memory: Killed process 701 (cc1) total-vm:64000kB, anon-rss:32000kB, file-rss:0kB"
+        ));
+        record.holders.iter().map(|holder| holder.bytes).collect::<Vec<_>>()
+    };
+    assert_eq!(holders(13 * 4096), [1500 * 4096]);
+    assert_eq!(holders(6 * 65_536), [0; 0]);
+}
+
+#[test]
 fn kills_without_a_description_stay_apart() {
     let whole = fixture("kubernetes-1.34/dmesg.txt");
     let without_summaries: Vec<&str> = whole.lines().filter(|line| !line.contains("oom-kill:")).collect();
