@@ -1,14 +1,14 @@
 //! The manual's commands that enter a running container. The suite `manual` has all that need no kubelet.
 
 use crate::CLUSTER;
-use crate::case::{Case, HEALTHY, deployment};
+use crate::test_namespace::{HEALTHY, TestNamespace, deployment};
 use serde_json::{Value, json};
 use whykilled_tests::manual::{Example, example};
 use whykilled_tests::rollout::Namespace;
 use whykilled_tests::{Run, repository, wait_until};
 
-fn in_namespace(case: &Case, example: Example) -> Example {
-    example.in_cluster(&Namespace { server: &CLUSTER.server, name: case.namespace })
+fn in_namespace(namespace: &TestNamespace, example: Example) -> Example {
+    example.in_cluster(&Namespace { server: &CLUSTER.server, name: namespace.namespace })
 }
 
 fn pod(name: &str, spec: &Value) -> Value {
@@ -17,35 +17,35 @@ fn pod(name: &str, spec: &Value) -> Value {
 
 #[test]
 fn a_container_is_inspected_from_kubectl_debug() {
-    let mut case = Case::new("manual-debug");
-    let mut spec = case.pod(HEALTHY);
+    let mut namespace = TestNamespace::new("manual-debug");
+    let mut spec = namespace.pod(HEALTHY);
     spec["containers"][0]["securityContext"] = json!({"runAsUser": 65532, "runAsGroup": 65532});
     spec["containers"][0]["resources"] = json!({"limits": {"memory": "64Mi"}});
-    case.create(&pod("web-0", &spec));
-    case.until_a_pod_has(&[r#""ready":true"#]);
-    in_namespace(&case, example("docs/inspect.md", "kubectl debug")).succeeds().printed("of a 64 MiB limit");
+    namespace.create(&pod("web-0", &spec));
+    namespace.until_a_pod_has(&[r#""ready":true"#]);
+    in_namespace(&namespace, example("docs/inspect.md", "kubectl debug")).succeeds().printed("of a 64 MiB limit");
 }
 
 #[test]
 fn the_sidecar_sizes_its_pod() {
-    let mut case = Case::new("manual-size");
-    let plain = case.write("app.json", &deployment("app", case.pod(HEALTHY)));
+    let mut namespace = TestNamespace::new("manual-size");
+    let plain = namespace.write("app.json", &deployment("app", namespace.pod(HEALTHY)));
     let injected = Run::with("").command(&format!("$WK inject --image whykilled:0.1.0 {plain}")).stdout;
-    case.create(&serde_json::from_str(&injected).unwrap());
-    case.until_a_pod_has(&[r#""phase":"Running""#]);
+    namespace.create(&serde_json::from_str(&injected).unwrap());
+    namespace.until_a_pod_has(&[r#""phase":"Running""#]);
     wait_until("the sidecar's first checkpoint", || {
         let mut kubectl = CLUSTER.server.client("kubectl", &CLUSTER.server.kubeconfig());
         // The containers share their processes, and the sidecar's image has no shell.
-        kubectl.args(["exec", "deployment/app", "-c", "app", "-n", case.namespace, "--", "sh", "-c"]);
+        kubectl.args(["exec", "deployment/app", "-c", "app", "-n", namespace.namespace, "--", "sh", "-c"]);
         kubectl.arg("ls /proc/*/root/state/whykilled/*.json").output().unwrap().status.success()
     });
-    in_namespace(&case, example("docs/sidecar.md", "kubectl exec")).succeeds().printed("resources:");
+    in_namespace(&namespace, example("docs/sidecar.md", "kubectl exec")).succeeds().printed("resources:");
 }
 
 #[test]
 fn the_shim_of_a_pulumi_workspace_is_first_on_its_path() {
     const PATH: &str = "/usr/local/sbin:/usr/bin:/bin";
-    let mut case = Case::new("manual-pulumi");
+    let mut namespace = TestNamespace::new("manual-pulumi");
     let manifest = repository().join("docs/manifests/pulumi-workspace.yaml").display().to_string();
     let workspace = CLUSTER.server.kubectl(&["patch", "--local", "--type=merge", "-p={}", "-o=json", "-f", &manifest]);
     let mut spec = serde_json::from_str::<Value>(&workspace).unwrap()["spec"]["podTemplate"]["spec"].take();
@@ -57,8 +57,8 @@ fn the_shim_of_a_pulumi_workspace_is_first_on_its_path() {
     container["env"] = json!([{"name": "PATH", "value": PATH}]);
     container["readinessProbe"] =
         json!({"exec": {"command": ["printenv", "PATH"]}, "timeoutSeconds": 60, "periodSeconds": 3});
-    case.create(&pod("app-workspace-0", &spec));
-    case.until_a_pod_has(&[r#""phase":"Running""#, r#""status":"True","type":"Ready""#]);
-    let checked = in_namespace(&case, example("docs/operators.md", "kubectl exec")).succeeds();
+    namespace.create(&pod("app-workspace-0", &spec));
+    namespace.until_a_pod_has(&[r#""phase":"Running""#, r#""status":"True","type":"Ready""#]);
+    let checked = in_namespace(&namespace, example("docs/operators.md", "kubectl exec")).succeeds();
     checked.printed(&format!("/usr/local/sbin/pulumi\n{PATH}\n"));
 }
