@@ -1,9 +1,9 @@
 //! The report: the verdict on one run, and the evidence for it.
 
 pub mod amend;
-mod parts;
+mod sections;
 
-pub use parts::{Cpu, Exit, Finding, Memory, Victim};
+pub use sections::{Cpu, Exit, Finding, Memory, Victim};
 
 use crate::codes::{Cause, Confidence};
 use crate::evidence::{Advice, Evidence, Gap};

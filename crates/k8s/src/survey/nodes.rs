@@ -22,14 +22,14 @@ pub struct SickNode {
     pub at: Timestamp,
 }
 
-struct Case<'a> {
+struct Failure<'a> {
     at: Timestamp,
     workload: &'a Workload,
     was_lost: bool,
 }
 
 pub(super) fn sick(census: &Census) -> Vec<SickNode> {
-    let mut cases: BTreeMap<&str, Vec<Case<'_>>> = BTreeMap::new();
+    let mut failures: BTreeMap<&str, Vec<Failure<'_>>> = BTreeMap::new();
     for ((workload, _), group) in &census.groups {
         // What fails alike on several nodes brings its trouble with it.
         let is_confined = group.members().map(|member| &member.node).collect::<BTreeSet<_>>().len() == 1;
@@ -37,37 +37,37 @@ pub(super) fn sick(census: &Census) -> Vec<SickNode> {
             // A missing image or Secret is missing on every node.
             let could_be_node = member.symptom.is_death || member.symptom.stall.is_some_and(|how| how != Stall::Young);
             if let Some(at) = member.symptom.at.filter(|_| could_be_node) {
-                cases.entry(&member.node).or_default().push(Case { at, workload, was_lost: member.was_lost });
+                failures.entry(&member.node).or_default().push(Failure { at, workload, was_lost: member.was_lost });
             }
         }
     }
     let troubled = census.groups.keys().map(|(workload, _)| workload).collect::<BTreeSet<_>>().len();
-    let judge = |(node, mut cases): (&str, Vec<Case<'_>>)| {
-        if workloads(cases.iter()) < MANY {
+    let judge = |(node, mut failures): (&str, Vec<Failure<'_>>)| {
+        if workloads(failures.iter()) < MANY {
             return None;
         }
-        cases.sort_by_key(|case| case.at);
-        let spans = (0..cases.len()).map(|first| {
-            let rest = &cases[first..];
-            &rest[..rest.partition_point(|case| case.at.duration_since(rest[0].at) <= TOGETHER)]
+        failures.sort_by_key(|failure| failure.at);
+        let spans = (0..failures.len()).map(|first| {
+            let rest = &failures[first..];
+            &rest[..rest.partition_point(|failure| failure.at.duration_since(rest[0].at) <= TOGETHER)]
         });
         let pods_here = census.pods_on_nodes.get(node).copied().unwrap_or_default();
-        let points_here = |span: &&[Case<'_>]| {
+        let points_here = |span: &&[Failure<'_>]| {
             let count = workloads(span.iter());
             let stands_out =
                 (count >= MANY && count * 2 > troubled) || (count >= MANY_AMONG_OTHERS && span.len() * 2 >= pods_here);
             // With a single node, everything happens there.
-            workloads(span.iter().filter(|case| case.was_lost)) >= MANY
+            workloads(span.iter().filter(|failure| failure.was_lost)) >= MANY
                 || (stands_out && census.pods_on_nodes.len() > 1)
         };
         let span = spans.filter(points_here).max_by_key(|span| workloads(span.iter()))?;
         Some(SickNode { name: Text::line(node), workloads: workloads(span.iter()), at: span.last()?.at })
     };
-    let mut sick: Vec<SickNode> = cases.into_iter().filter_map(judge).collect();
+    let mut sick: Vec<SickNode> = failures.into_iter().filter_map(judge).collect();
     sick.sort_by_key(|node| std::cmp::Reverse(node.workloads));
     sick
 }
 
-fn workloads<'a>(cases: impl Iterator<Item = &'a Case<'a>>) -> usize {
-    cases.map(|case| case.workload).collect::<BTreeSet<_>>().len()
+fn workloads<'a>(failures: impl Iterator<Item = &'a Failure<'a>>) -> usize {
+    failures.map(|failure| failure.workload).collect::<BTreeSet<_>>().len()
 }

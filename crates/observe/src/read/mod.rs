@@ -24,7 +24,9 @@ pub use ring_buffer::{Ring, RingRecord};
 
 use crate::clock::Clock;
 use crate::kernel::{CgroupPaths, Machine};
-use crate::snapshot::{Baseline, Limits, Presence, ProcessLook, Reading, Request, Snapshot, Strain, Surroundings};
+use crate::snapshot::{
+    Baseline, Limits, Presence, ProcessLook, Reading, Request, ResourcePressure, Snapshot, Surroundings,
+};
 use cpu_and_tasks::CpuAndTasks;
 use disks::Disks;
 use kernel_log::KernelLogReader;
@@ -145,9 +147,9 @@ impl Reader {
             Request::Neighbours { known, search_beyond } => {
                 Reading::Neighbours(neighbours::look(machine, &self.memory, known, search_beyond.as_deref()))
             }
-            Request::Strain { tmpdirs, writers } => {
+            Request::ResourcePressure { tmpdirs, writers } => {
                 let written = writers.iter().filter_map(|pid| machine.process(*pid).written_bytes());
-                Reading::Strain(Strain {
+                Reading::ResourcePressure(ResourcePressure {
                     throttling: self.cpu_and_tasks.throttling(),
                     stall_ms: self.memory.own().and_then(|own| own.memory_stall_ms()),
                     disks: tmpdirs.as_ref().map(|tmpdirs| self.disks.look(machine, tmpdirs)).unwrap_or_default(),

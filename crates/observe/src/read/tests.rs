@@ -102,8 +102,8 @@ fn a_directory_on_a_network_mount_is_not_looked_at_even_behind_a_link() {
     let mounts = format!("1 0 0:1 / / rw - ext4 root rw\n2 1 0:2 / {} rw - nfs4 server rw\n", path("remote").display());
     for (tmpdir, is_looked_at) in [("to-local/tmp", true), ("remote/tmp", false), ("to-remote/tmp", false)] {
         let (_root, mut reader, _) = container(&[("proc/self/mountinfo", &mounts)], Some(path(tmpdir)));
-        let request = Request::Strain { tmpdirs: Some(Vec::new()), writers: Vec::new() };
-        let Reading::Strain(strain) = reader.read(&request).reading else { panic!("another reading") };
-        assert_eq!(strain.disks.iter().any(|disk| disk.directory.ends_with(tmpdir)), is_looked_at, "{tmpdir}");
+        let request = Request::ResourcePressure { tmpdirs: Some(Vec::new()), writers: Vec::new() };
+        let Reading::ResourcePressure(pressure) = reader.read(&request).reading else { panic!("another reading") };
+        assert_eq!(pressure.disks.iter().any(|disk| disk.directory.ends_with(tmpdir)), is_looked_at, "{tmpdir}");
     }
 }

@@ -60,7 +60,7 @@ pub enum Request {
         search_beyond: Option<Vec<u32>>,
     },
     /// Throttling, time lost to memory, and free space. This ends a sample.
-    Strain {
+    ResourcePressure {
         /// If given, the disks are read, those of these temporary directories too.
         tmpdirs: Option<Vec<String>>,
         /// The processes whose writes are counted.
@@ -108,7 +108,7 @@ pub enum Reading {
     /// A share is `None` if its process has ended.
     Shares(Vec<(u32, Option<u64>)>),
     Neighbours(NeighboursLook),
-    Strain(Strain),
+    ResourcePressure(ResourcePressure),
     DisksOf(Vec<DiskLook>),
     Waits(Vec<(u32, Wait, Option<String>)>),
     States(Vec<(u32, RunState)>),
@@ -117,8 +117,8 @@ pub enum Reading {
 }
 
 plain! {
-    /// How hard pressed the run is.
-    pub struct Strain {
+    /// CPU throttling, waits for memory, and the use of disks.
+    pub struct ResourcePressure {
         /// The counters of the tightest CPU limit.
         pub throttling: Option<Throttling>,
         /// The time in which some task of the cgroup has waited for memory.

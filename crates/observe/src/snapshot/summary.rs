@@ -28,7 +28,9 @@ impl Display for Reading {
                 let found = look.found.iter().flatten().map(|each| (each.pid, Some(each.bytes)));
                 list(out, "neighbours (pid, bytes)", look.known.iter().copied().chain(found))
             }
-            Reading::Strain(strain) => write!(out, "{:?}, stalled for {:?} ms", strain.throttling, strain.stall_ms),
+            Reading::ResourcePressure(pressure) => {
+                write!(out, "{:?}, stalled for {:?} ms", pressure.throttling, pressure.stall_ms)
+            }
             Reading::DisksOf(disks) => {
                 list(out, "disks (role, free)", disks.iter().map(|disk| (disk.role, disk.free_bytes)))
             }

@@ -5,7 +5,7 @@ use super::memory_holders::HeldAtStop;
 use super::pace::{Change, Pace};
 use super::timeline::{RecentHigh, Timeline};
 use super::{Member, Ownership, Reaped, Tree};
-use crate::snapshot::{MemoryUsage, Strain, Throttling};
+use crate::snapshot::{MemoryUsage, ResourcePressure, Throttling};
 use std::cmp::Reverse;
 use whykilled_diagnosis::evidence::{Activity, Ending, Evidence, Holder, Sample, Stall, Wait};
 use whykilled_diagnosis::text::Text;
@@ -146,20 +146,20 @@ impl Figures {
     }
 
     /// Ends a sample, and says how far memory has moved.
-    pub fn note_sample(&mut self, tree: &mut Tree, strain: &Strain, now_ms: u64) -> Change {
+    pub fn note_sample(&mut self, tree: &mut Tree, pressure: &ResourcePressure, now_ms: u64) -> Change {
         let origin = *self.origin.get_or_insert(Mark {
             at_ms: now_ms,
-            throttling: strain.throttling,
-            stall_ms: strain.stall_ms,
+            throttling: pressure.throttling,
+            stall_ms: pressure.stall_ms,
         });
         // A container's cgroup is removed soon after it dies, and then the last figures stand.
         self.latest = Mark {
             at_ms: now_ms,
-            throttling: strain
+            throttling: pressure
                 .throttling
                 .map(|now| now.since(origin.throttling.unwrap_or_default()))
                 .or(self.latest.throttling),
-            stall_ms: strain
+            stall_ms: pressure
                 .stall_ms
                 .zip(origin.stall_ms)
                 .map(|(now, then)| now.saturating_sub(then))

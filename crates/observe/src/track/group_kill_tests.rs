@@ -46,7 +46,7 @@ impl Script<'_> {
             }
             Request::Processes(pids) => Reading::Processes(pids.iter().map(look).collect()),
             Request::Memfds(_) => Reading::Memfds(None),
-            Request::Strain { .. } => Reading::Strain(Strain::default()),
+            Request::ResourcePressure { .. } => Reading::ResourcePressure(ResourcePressure::default()),
             other => panic!("nothing here calls for {other:?}"),
         }
     }

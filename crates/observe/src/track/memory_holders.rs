@@ -55,7 +55,7 @@ impl HeldAtStop {
 mod tests {
     use super::super::figures::Figures;
     use super::*;
-    use crate::snapshot::Strain;
+    use crate::snapshot::ResourcePressure;
     use whykilled_diagnosis::evidence::{Ending, Evidence};
 
     #[test]
@@ -70,7 +70,7 @@ mod tests {
             let member = tree.add(pid, 0);
             (member.identity.name, member.gone_ms) = ("cc".into(), Some(11));
         }
-        figures.note_sample(&mut tree, &Strain::default(), 12);
+        figures.note_sample(&mut tree, &ResourcePressure::default(), 12);
 
         let mut evidence = Evidence { ending: Ending::Ended, ..Evidence::default() };
         figures.add_evidence(&mut evidence, &tree, 13);

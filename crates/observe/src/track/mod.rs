@@ -36,7 +36,7 @@ pub use memory::Headroom;
 pub use protocol::{Action, Death, Event, Input, Ownership, Reaped, Settings};
 pub use tree::Tree;
 
-use crate::snapshot::{Baseline, Glance, Limits, Reading, Snapshot, Strain, Surroundings};
+use crate::snapshot::{Baseline, Glance, Limits, Reading, ResourcePressure, Snapshot, Surroundings};
 use deaths::Deaths;
 use descendant_kills::DescendantKills;
 use figures::Figures;
@@ -236,7 +236,7 @@ impl Tracker {
             Reading::Memfds(memfds) => self.tree.absorb_memfds(memfds),
             Reading::Shares(shares) => self.tree.absorb_shares(&shares, now_ms + cost_us * 20 / 1000),
             Reading::Neighbours(look) => self.neighbours.absorb(look, self.memory.limit_bytes(), now_ms, cost_us),
-            Reading::Strain(strain) => self.conclude_sample(strain),
+            Reading::ResourcePressure(pressure) => self.conclude_sample(pressure),
             Reading::DisksOf(disks) => self.other_limits.absorb_disks(disks),
             Reading::Waits(waits) => self.absorb_waits(&waits),
             Reading::States(states) => self.absorb_states(&states),
@@ -280,18 +280,18 @@ impl Tracker {
         }
     }
 
-    fn conclude_sample(&mut self, strain: Strain) {
+    fn conclude_sample(&mut self, pressure: ResourcePressure) {
         let now_ms = self.now_ms;
         let sample = self.read_queue.end_sample();
         let has_come_or_gone = self.tree.settle(now_ms);
-        let change = self.figures.note_sample(&mut self.tree, &strain, now_ms);
+        let change = self.figures.note_sample(&mut self.tree, &pressure, now_ms);
         let change =
             if has_come_or_gone || sample.kills_before != self.memory.kills() { Change::Marked } else { change };
         self.pace.sampled(now_ms, sample.cost_us, change, self.memory.held_bytes());
-        if self.quiet.hear(None, Some(strain.written_bytes), now_ms, self.is_stopping_tree()) {
+        if self.quiet.hear(None, Some(pressure.written_bytes), now_ms, self.is_stopping_tree()) {
             self.pace.stir(now_ms);
         }
-        self.other_limits.absorb_disks(strain.disks);
+        self.other_limits.absorb_disks(pressure.disks);
         if sample.follows_root && !self.is_stopping_tree() {
             // Children that exited and were never collected have only just passed to us or to init.
             self.tree.count_zombies(|zombie| zombie.status.is_some_and(|status| libc::WIFEXITED(status)));

@@ -28,7 +28,7 @@ pub(super) enum Chore {
     Shares,
     Neighbours,
     KernelLog,
-    Strain,
+    ResourcePressure,
     Waits,
     States,
     Blockers,
@@ -122,7 +122,8 @@ impl Tracker {
             self.read_queue.add([Limits]);
         }
         // The counter rises before SIGKILL is sent, so after this glance no kill of the dead is still to be counted.
-        let chores = [Newcomers, AllProcesses, LargeSizes, Memfds, Shares, Glance, Neighbours, KernelLog, Strain];
+        let chores =
+            [Newcomers, AllProcesses, LargeSizes, Memfds, Shares, Glance, Neighbours, KernelLog, ResourcePressure];
         self.read_queue.sample = Some(Sampling {
             chores: chores.into(),
             started_ms: self.now_ms,
@@ -233,11 +234,11 @@ impl Tracker {
                 self.kernel_log.as_ref().filter(|_| self.needs_kernel_log())?;
                 Request::KernelLog(self.memory.kills_ever)
             }
-            Chore::Strain => {
+            Chore::ResourcePressure => {
                 let tmpdirs = || self.tree.alive().filter_map(|member| member.identity.settings.tmpdir.as_deref());
                 let reads_disks = self.tree.is_active || self.read_queue.is_concluding;
                 let counts_writes = !self.quiet.sees_output && self.settings.stall_after_ms.is_some();
-                Request::Strain {
+                Request::ResourcePressure {
                     tmpdirs: reads_disks.then(|| tmpdirs().take(16).map(str::to_owned).collect()),
                     writers: alive().take(if counts_writes { 64 } else { 0 }).collect(),
                 }

@@ -129,7 +129,7 @@ impl Container {
             ),
             Request::Memfds(_) => (1, Reading::Memfds(None)),
             Request::Neighbours { .. } => (1, Reading::Neighbours(Default::default())),
-            Request::Strain { .. } => (2, Reading::Strain(Strain::default())),
+            Request::ResourcePressure { .. } => (2, Reading::ResourcePressure(ResourcePressure::default())),
             Request::Waits(_) => (10, Reading::Waits(Vec::new())),
             Request::States(pids) => {
                 let state = RunState { is_runnable: true, cpu_ms: started_ms / 4, ..RunState::default() };

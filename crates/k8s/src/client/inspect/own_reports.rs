@@ -18,14 +18,14 @@ pub(super) const CLOSE_MS: u64 = 10_000;
 /// As it starts, a wrapper repeats the checkpoint of a run that was cut off.
 const START_MS: u64 = 60_000;
 
-struct Found {
+struct OwnReport {
     report: Report,
     at_ms: Option<i64>,
     /// The container that it is about.
     about: String,
 }
 
-impl Found {
+impl OwnReport {
     /// The same for reports that differ only in their figures.
     fn likeness(&self) -> (String, String) {
         (
@@ -45,7 +45,7 @@ impl Found {
 
 #[derive(Default)]
 pub(super) struct OwnReports {
-    found: Vec<Found>,
+    found: Vec<OwnReport>,
     /// Why some may be missing.
     pub(super) gap: Option<Gap>,
 }
@@ -85,7 +85,7 @@ impl OwnReports {
         let last = logged::take_reports(&mut log.lines, writer, &secrets);
         for (at_ms, report) in logged::take_reports(&mut log.earlier, writer, &secrets).into_iter().chain(last) {
             let about = watched_container(&report, pod).unwrap_or(writer);
-            let found = Found { at_ms, about: about.to_owned(), report };
+            let found = OwnReport { at_ms, about: about.to_owned(), report };
             let is_routine = found.is_warning() && found.report.findings().is_empty();
             let is_echo = *found.report.cause() == Cause::INTERRUPTED && found.is_within(START_MS, restarted);
             if !is_routine && !is_echo {
@@ -97,7 +97,7 @@ impl OwnReports {
     /// Takes out the report on the end that the status tells of, and those on earlier ends like it.
     pub(super) fn take_note(&mut self, subject: &Subject<'_>, reach_ms: u64) -> Option<Note> {
         let (name, ended) = (&subject.status?.name, subject.last_run()?.finished_at.0?);
-        let is_of_it = |found: &&Found| found.about == *name && !found.is_warning();
+        let is_of_it = |found: &&OwnReport| found.about == *name && !found.is_warning();
         let close = self.found.iter().filter(is_of_it).filter(|found| found.is_within(reach_ms, Some(ended)));
         let found = close.min_by_key(|found| found.at_ms.map(|at| at.abs_diff(ended.as_millisecond())))?;
         let before_end_ms = u64::try_from(ended.as_millisecond() - found.at_ms?).unwrap_or(0);
@@ -110,7 +110,7 @@ impl OwnReports {
     /// Puts the latest report of each kind before those of the status: deaths before warnings, and the newest first.
     /// A warning about a run that has ended since is only history, and comes last.
     pub(super) fn around(mut self, of_status: Vec<Report>, pod: &Pod) -> Vec<Report> {
-        let ended = |found: &Found| Subject::named(pod, Some(&found.about)).last_run()?.finished_at.0;
+        let ended = |found: &OwnReport| Subject::named(pod, Some(&found.about)).last_run()?.finished_at.0;
         // Of an end that the status has, as in a pod that completed or was evicted, only a kill for memory is news.
         self.found.retain(|found| {
             [Cause::OK, Cause::OOM_KILL, Cause::MEMORY_GUARD].contains(found.report.cause())
@@ -118,7 +118,7 @@ impl OwnReports {
         });
         self.found.reverse();
         self.found.sort_by_key(|found| (found.is_warning(), Reverse(found.at_ms)));
-        let mut kinds: Vec<(_, Found, usize)> = Vec::new();
+        let mut kinds: Vec<(_, OwnReport, usize)> = Vec::new();
         for found in self.found {
             let kind = found.likeness();
             match kinds.iter().position(|(known, ..)| *known == kind) {
