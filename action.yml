@@ -17,7 +17,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       # An input is never pasted into the script. A composite action also knows its own repository only in `env`.
       env:
-        STEP_SCRIPT: ${{ inputs.run }}
-        STEP_OPTIONS: ${{ inputs.options }}
-        STEP_REPOSITORY: ${{ github.action_repository || github.repository }}
+        WHYKILLED_STEP_SCRIPT: ${{ inputs.run }}
+        WHYKILLED_STEP_OPTIONS: ${{ inputs.options }}
+        WHYKILLED_STEP_REPOSITORY: ${{ github.action_repository || github.repository }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action-step"

@@ -39,8 +39,11 @@ jobs:
 
   pack:
     needs: desktop
-    # The plugin needs a glibc as new as this one, so this is the oldest runner.
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
+    # The plugin would need a glibc as new as the runner's. Built here, it needs 2.34.
+    container: rust:1.95-bookworm
+    env:
+      PIPX_BIN_DIR: /usr/local/bin
     steps:
       - uses: actions/checkout@v5
       - name: The tag is the version
@@ -48,8 +51,8 @@ jobs:
         run: diff <(echo "$GITHUB_REF_NAME") <(echo "v$(scripts/version)")
       - run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update --target aarch64-unknown-linux-gnu
-          sudo apt-get update
-          sudo apt-get install -y gcc-aarch64-linux-gnu
+          apt-get update
+          apt-get install -y gcc-aarch64-linux-gnu pipx
           pipx install 'maturin==1.*'
           pipx install wheel
       - uses: actions/download-artifact@v5
@@ -70,7 +73,7 @@ jobs:
     needs: pack
     strategy:
       matrix:
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5

@@ -10,7 +10,8 @@ fn main() {
     let scripts = ["hot-functions.ld", "other-commands.ld"];
     scripts.iter().for_each(|script| println!("cargo::rerun-if-changed={script}"));
     // Other builds are left alone, since not every linker knows INSERT.
-    if variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static") && variable("PROFILE") == "release" {
+    let is_static = variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
+    if is_static && variable("CARGO_CFG_TARGET_OS") == "linux" && variable("PROFILE") == "release" {
         for script in scripts {
             println!("cargo::rustc-link-arg-bins=-T{}/{script}", variable("CARGO_MANIFEST_DIR"));
         }

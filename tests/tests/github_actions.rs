@@ -26,6 +26,18 @@ fn a_failure_becomes_an_annotation_and_a_summary() {
 }
 
 #[test]
+fn a_value_that_the_step_masks_is_in_nothing_that_whykilled_writes() {
+    let words = "::add-mask::quince tart\n##[add-mask]damson%25jam%0Amedlar pie\n::add-mask::fig\n";
+    let run = in_actions("--html page.html").file("words", words).file("error", "error: quince tart, damson%jam, medlar pie\n");
+    let ran = run.script("cat error; cat words; exit 1");
+    assert!(ran.stdout.ends_with(words));
+    for written in [&ran.stderr, &ran.file("summary.md"), &ran.file("page.html"), &ran.report.to_string()] {
+        assert!(written.contains("error: ***, ***, ***"), "{written}");
+        assert!(["quince", "damson", "medlar", "add-mask"].iter().all(|word| !written.contains(word)), "{written}");
+    }
+}
+
+#[test]
 fn a_command_that_cannot_start_is_a_failure_too() {
     let ran = in_actions("").command("no-such-program");
     ran.exits(127);
@@ -34,7 +46,7 @@ fn a_command_that_cannot_start_is_a_failure_too() {
 
 #[test]
 fn the_childs_words_give_no_commands_and_no_markup() {
-    let words = "```\n````\n</details><img src=x>\n::add-mask::a\nerror: 100%0A::stop-commands::b ##[group]c\n";
+    let words = "```\n````\n</details><img src=x>\n::notice::a\nerror: 100%0A::stop-commands::b ##[group]c\n";
     let ran = in_actions("").file("words", words).script("cat words; exit 1");
     assert_eq!(ran.stdout, words);
     let [annotation] = commands(&ran)[..] else { panic!("not one command") };

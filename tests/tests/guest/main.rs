@@ -1,4 +1,5 @@
-//! whykilled on real kernels, with real OOM kills. `tests/lab/run` runs these in a guest of each cgroup version.
+//! whykilled on real kernels, with real OOM kills. `tests/lab/run` runs these in a guest of each cgroup version, and
+//! some of them on arm64 too.
 //!
 //! A test's name says where it runs:
 //!

@@ -11,6 +11,9 @@ use tempfile::TempDir;
 use whykilled_tests::manual::Page;
 use whykilled_tests::{repository, workload};
 
+/// Names that a workflow may set, and that a script would like for itself.
+const WORKFLOW_VARIABLES: [&str; 8] = ["version", "script", "command", "options", "name", "file", "release", "program"];
+
 /// One job's folders. The Action's repository is `tools/why`, and its releases are files in `server`.
 struct Job(TempDir);
 
@@ -42,6 +45,7 @@ impl Job {
         shell.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"].as_str().unwrap()]).env_clear();
         shell.envs(step["env"].as_object().unwrap().iter().map(|(name, value)| (name, evaluate(value))));
         shell.env("PATH", format!("{}:/usr/bin:/bin", path("bin").display())).env("W", workload());
+        shell.envs(WORKFLOW_VARIABLES.map(|name| (name, "kept")));
         shell.env("GITHUB_ACTIONS", "true").env("GITHUB_ACTION_PATH", repository()).env("RUNNER_OS", system);
         shell.env("GITHUB_SERVER_URL", format!("file://{}", path("server").display())).env("RUNNER_TEMP", path("temp"));
         shell.env("GITHUB_STEP_SUMMARY", path("summary.md")).env("WHYKILLED_TERMINATION_LOG", "/dev/null");
@@ -65,13 +69,19 @@ fn actionlint_accepts_the_workflow_and_its_use_of_the_action() {
 #[test]
 fn a_step_keeps_its_output_its_folder_and_its_exit_code() {
     let job = Job::new();
-    let script = "echo \"'$(basename \"$PWD\")'\" ${STEP_SCRIPT-}\nwhykilled --version";
+    let script = "echo \"'$(basename \"$PWD\")'\" ${WHYKILLED_STEP_SCRIPT-}\nwhykilled --version";
     let clean = job.run(json!({"run": script, "working-directory": "sub"}));
     assert_eq!(clean, (Some(0), format!("'sub'\nwhykilled {VERSION}\n"), String::new()));
     // The second step needs no download.
     fs::remove_dir_all(job.release()).unwrap();
     let (code, stdout, _) = job.run(json!({"run": "(exit 7) | cat\necho not reached"}));
     assert_eq!((code, stdout.as_str()), (Some(7), ""));
+}
+
+#[test]
+fn a_step_keeps_the_workflows_variables_and_gets_no_new_ones() {
+    let script = format!("printenv {}\nenv | grep -ci '^_wk_\\|^whykilled_step' || true", WORKFLOW_VARIABLES.join(" "));
+    assert_eq!(Job::new().run(json!({"run": script})).1, "kept\n".repeat(WORKFLOW_VARIABLES.len()) + "0\n");
 }
 
 #[test]

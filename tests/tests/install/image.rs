@@ -90,4 +90,5 @@ fn the_dockerfile_and_the_workflow_use_a_rust_that_builds_both_programs() {
     assert_eq!(rust_image(), format!("rust:{}-bookworm", rust.trim_matches('"')));
     let workflow = std::fs::read_to_string(repository().join(".github/workflows/release.yml")).unwrap();
     assert!(workflow.contains(&format!("RUSTUP_TOOLCHAIN: {rust}\n")));
+    assert!(workflow.contains(&format!("container: {}\n", rust_image())));
 }

@@ -61,10 +61,11 @@ fn googletest_is_fitted_into_its_limit() {
     example("docs/fit.md", "whykilled run --fit")
         .after(&format!("export MAKEFLAGS=-s LAB_BUILDS='{}'\n{}", lab_file("builds"), CPP.prepare))
         // Which programs wait, and for how long, depends on how the compilers are scheduled.
-        .varying(r"(?<fixed>cc1plus) \(up to .* each\)|which cost [^;]+")
-        .varying(r"(?m)(?<fixed>^  held by).*|[0-9]+ x ")
+        .varying(r"(?<fixed>held back) .* for a|which cost [^;]+")
+        .varying(r"(?m)(?<fixed>^  held by).*")
         .varying(MEASUREMENTS)
-        .succeeds();
+        .succeeds()
+        .printed(" x cc1plus (up to ");
 }
 
 #[test]

@@ -22,7 +22,8 @@ impl Output {
     ///
     /// Signs are looked for only if it `has_failed`, so that a clean run compiles no pattern.
     pub fn from_streams(streams: &[impl AsRef<str>], has_failed: bool, secrets: &KnownSecrets) -> Output {
-        let plain = streams.iter().map(|stream| strip_controls(stream.as_ref()));
+        let mut secrets = secrets.clone();
+        let plain = streams.iter().map(|stream| secrets.take_declared(strip_controls(stream.as_ref())));
         let plain: Vec<String> = plain.filter(|stream| !stream.trim().is_empty()).collect();
         let masked: Vec<Text> = plain.iter().map(|stream| Text::new(&secrets.mask(stream))).collect();
         // Each stream gets its share, so that a flood on one does not hide the error on the other.
@@ -41,7 +42,7 @@ impl Output {
                     scanner.read(previous, line);
                     line
                 });
-                output.add_signs(scanner.finish(stream, true, secrets).sightings);
+                output.add_signs(scanner.finish(stream, true, &secrets).sightings);
             }
             output.find_error(&masked);
             let mut lines = masked.iter().flat_map(|stream| stream.lines());

@@ -35,6 +35,21 @@ impl KnownSecrets {
         }
     }
 
+    /// Takes note of the values that `output` tells GitHub Actions to mask. Returns it without those commands,
+    /// which GitHub does not show either.
+    pub(crate) fn take_declared(&mut self, output: String) -> String {
+        if !output.contains("add-mask") {
+            return output;
+        }
+        let is_ordinary = |line: &&str| {
+            let declared = ["::add-mask::", "##[add-mask]"].iter().find_map(|mark| line.trim_start().strip_prefix(mark));
+            let Some(escaped) = declared else { return true };
+            escaped.split("%0A").for_each(|part| self.add(&part.replace("%0D", "").replace("%25", "%")));
+            false
+        };
+        output.split_inclusive('\n').filter(is_ordinary).collect()
+    }
+
     /// Replaces every known value in `text`.
     pub fn mask(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| {
