@@ -28,7 +28,9 @@ fn a_failure_becomes_an_annotation_and_a_summary() {
 #[test]
 fn a_value_that_the_step_masks_is_in_nothing_that_whykilled_writes() {
     let words = "::add-mask::quince tart\n##[add-mask]damson%25jam%0Amedlar pie\n::add-mask::fig\n";
-    let run = in_actions("--html page.html").file("words", words).file("error", "error: quince tart, damson%jam, medlar pie\n");
+    let run = in_actions("--html page.html")
+        .file("words", words)
+        .file("error", "error: quince tart, damson%jam, medlar pie\n");
     let ran = run.script("cat error; cat words; exit 1");
     assert!(ran.stdout.ends_with(words));
     for written in [&ran.stderr, &ran.file("summary.md"), &ran.file("page.html"), &ran.report.to_string()] {

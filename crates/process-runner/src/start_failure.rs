@@ -52,7 +52,11 @@ pub(crate) fn explain(program: &OsStr, file: Option<&Path>, error: &io::Error) -
         (Some(libc::EACCES), Some(file)) if file.is_dir() => (StartProblem::Directory, shown),
         (Some(libc::EACCES), Some(file)) if is_on_noexec_mount(file) => (StartProblem::NoexecMount, shown),
         (Some(libc::EACCES), _) => (StartProblem::NotExecutable, shown),
-        (Some(libc::ENOEXEC), Some(file)) => foreign_machine(file).unwrap_or((StartProblem::NotAProgram, shown)),
+        (Some(libc::ENOEXEC), Some(file)) => {
+            // For a script, it is the interpreter that the kernel could not run.
+            let refused = interpreter(file).map_or_else(|| file.to_owned(), PathBuf::from);
+            foreign_machine(&refused).unwrap_or((StartProblem::NotAProgram, refused.to_string_lossy().into_owned()))
+        }
         _ => (StartProblem::Unknown, error.to_string()),
     };
     StartFailure { problem, errno, detail: Text::line(&detail).cut(512) }
@@ -64,20 +68,22 @@ fn is_on_noexec_mount(file: &Path) -> bool {
 
 /// The kernel says "not found" for a file that exists when its interpreter or its loader does not.
 fn missing_part(file: &Path) -> Option<(StartProblem, String)> {
-    let head = kernel::read(file, 256)?;
-    let Some(script) = head.strip_prefix(b"#!") else {
-        return foreign_machine(file).or_else(|| Some((StartProblem::MissingLoader, loader(file, &head)?)));
+    let of_program = |file: &Path| {
+        foreign_machine(file).or_else(|| Some((StartProblem::MissingLoader, loader(file, &kernel::read(file, 256)?)?)))
     };
-    let line = String::from_utf8_lossy(script.split(|byte| *byte == b'\n').next()?);
-    let interpreter = line.split([' ', '\t']).find(|word| !word.is_empty())?;
-    Some(match interpreter.strip_suffix('\r') {
-        Some(meant) => (StartProblem::CrlfShebang, meant.to_owned()),
-        None if Path::new(interpreter).exists() => {
-            let head = kernel::read(interpreter, 256)?;
-            (StartProblem::MissingLoader, loader(Path::new(interpreter), &head)?)
-        }
-        None => (StartProblem::MissingInterpreter, interpreter.to_owned()),
-    })
+    let Some(interpreter) = interpreter(file) else { return of_program(file) };
+    match interpreter.strip_suffix('\r') {
+        Some(meant) => Some((StartProblem::CrlfShebang, meant.to_owned())),
+        None if Path::new(&interpreter).exists() => of_program(Path::new(&interpreter)),
+        None => Some((StartProblem::MissingInterpreter, interpreter)),
+    }
+}
+
+/// The program that a script's `#!` line names.
+fn interpreter(file: &Path) -> Option<String> {
+    let head = kernel::read(file, 256)?;
+    let line = String::from_utf8_lossy(head.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?);
+    line.split([' ', '\t']).find(|word| !word.is_empty()).map(str::to_owned)
 }
 
 /// A number of `size` bytes at `at`, in the byte order that the ELF header `head` declares.

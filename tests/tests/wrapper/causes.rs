@@ -111,6 +111,8 @@ fn each_reason_for_not_starting_is_named() {
     let mut foreign = std::fs::read("/bin/sh").unwrap();
     foreign[18..20].copy_from_slice(&22u16.to_le_bytes());
     start(&foreign).exits(126).cause("start_failed").says("another architecture (s390x");
+    let script = Run::with("").file("python", &foreign).file("pip", "#!./python\n").after("chmod +x python pip");
+    script.command("./pip").exits(126).says("another architecture (s390x");
     let mut no_loader = std::fs::read("/bin/sh").unwrap();
     let loader = no_loader.windows(4).position(|window| window == b"/ld-").unwrap();
     no_loader[loader + 1] = b'X';

@@ -42,7 +42,8 @@ impl KnownSecrets {
             return output;
         }
         let is_ordinary = |line: &&str| {
-            let declared = ["::add-mask::", "##[add-mask]"].iter().find_map(|mark| line.trim_start().strip_prefix(mark));
+            let declared =
+                ["::add-mask::", "##[add-mask]"].iter().find_map(|mark| line.trim_start().strip_prefix(mark));
             let Some(escaped) = declared else { return true };
             escaped.split("%0A").for_each(|part| self.add(&part.replace("%0D", "").replace("%25", "%")));
             false

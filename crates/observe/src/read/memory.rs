@@ -53,6 +53,10 @@ impl OpenLevel {
     }
 
     fn usage(&mut self) -> Option<MemoryUsage> {
+        if self.stat.is_none() {
+            // This is needed after a kill. Opening a file allocates, and so does its first read.
+            self.charged_bytes();
+        }
         self.stat = self.stat.take().or_else(|| self.cgroup.open_file("memory.stat").map(KeptFile));
         self.cgroup.usage_in(&self.stat.as_ref()?.text()?)
     }
@@ -183,9 +187,21 @@ impl MemoryCgroups {
             self.kills.take_if(|_| glance.kills.is_none());
             let own_rise = glance.kills.map_or(0, |kills| kills.saturating_sub(self.kills_before));
             glance.kills_elsewhere = self.elsewhere.kills(machine, own_rise);
+            if own_rise > 0 && self.own().is_some_and(|own| own.version == Version::Two) {
+                glance.unfreed_bytes = unfreed_bytes(&glance.usage, &self.charged());
+            }
         }
         glance
     }
+}
+
+/// A victim's pages leave `memory.stat` first, and are uncharged later in batches. With large pages, one batch can be
+/// all that the cgroup has.
+fn unfreed_bytes(usage: &[Option<MemoryUsage>], charged: &[Option<u64>]) -> u64 {
+    let levels = usage.iter().zip(charged).filter_map(|(usage, charged)| usage.zip(*charged));
+    let unlisted =
+        levels.map(|(usage, charged)| charged.saturating_sub(usage.held_bytes).saturating_sub(usage.cache_bytes));
+    unlisted.max().unwrap_or(0)
 }
 
 /// A page is charged before it is cleared, and is in `memory.stat` only afterwards. Each process that waits for a core

@@ -42,6 +42,8 @@ plain! {
         pub kills: Option<u64>,
         /// Kills during the run that it leaves out, in cgroups that a process has moved to.
         pub kills_elsewhere: u64,
+        /// After a kill: what is still charged, but has left `usage`.
+        pub unfreed_bytes: u64,
     }
 
     /// The figures that cost least to read.

@@ -23,6 +23,19 @@ pub(super) struct FullCgroup {
     is_imminent: bool,
     /// What the cgroup held beyond our processes at the last sample.
     others_bytes: u64,
+    /// When the guard last found nothing to stop, if the cgroup has been full ever since.
+    vain_search_ms: Option<u64>,
+    /// Whether a kill has restarted the wait since the last sample.
+    has_restarted: bool,
+}
+
+impl FullCgroup {
+    /// The moment after a kill is the worst one for a wait to end. It is restarted only once, since kills may not end.
+    pub fn note_kill(&mut self) {
+        if !std::mem::replace(&mut self.has_restarted, true) {
+            self.since_ms = None;
+        }
+    }
 }
 
 impl Tracker {
@@ -39,24 +52,41 @@ impl Tracker {
     }
 
     /// Takes note of a glance.
-    pub(super) fn note_brink(&mut self) {
+    pub(super) fn note_brink(&mut self, unfreed_bytes: u64) {
         let (now_ms, headroom, full_cgroup) = (self.now_ms, self.shared_headroom(), &mut self.full_cgroup);
         let Some(headroom) = headroom else { return full_cgroup.since_ms = None };
+        let room_bytes = headroom.room_bytes.saturating_sub(unfreed_bytes) as f64;
         let [is_imminent, is_near] = [1, 4].map(|readings| {
             let ahead_ms = READING_MS.saturating_add(full_cgroup.reading.millis.saturating_mul(readings));
-            (headroom.room_bytes as f64)
-                < guard_margins::least_margin(&headroom) + self.climb.bytes_per_ms * ahead_ms as f64
+            room_bytes < guard_margins::least_margin(&headroom) + self.climb.bytes_per_ms * ahead_ms as f64
         });
         (full_cgroup.is_imminent, full_cgroup.since_ms) =
             (is_imminent, is_near.then(|| full_cgroup.since_ms.unwrap_or(now_ms)));
+        full_cgroup.vain_search_ms.take_if(|_| room_bytes >= guard_margins::least_margin(&headroom));
         // Reading a process holds on to its memory for a moment, which must not delay a victim's exit.
-        let has_room = headroom.room_bytes as f64 > guard_margins::least_margin(&headroom) / 2.0;
+        let has_room = room_bytes > guard_margins::least_margin(&headroom) / 2.0;
         self.read_queue.add((is_near && has_room).then_some(Chore::OpenSizes));
+    }
+
+    fn is_full(&self) -> bool {
+        self.shared_headroom().is_some_and(|room| (room.room_bytes as f64) < guard_margins::least_margin(&room))
+    }
+
+    pub(super) fn note_vain_search(&mut self) {
+        self.full_cgroup.vain_search_ms = self.is_full().then_some(self.now_ms);
+    }
+
+    /// The guard's search opens files. While the cgroup stays full, no process can grow enough to change the result.
+    pub(super) fn has_searched_in_vain(&mut self) -> bool {
+        let is_full = self.is_full();
+        self.full_cgroup.vain_search_ms.take_if(|at_ms| !is_full || self.now_ms >= *at_ms + MOST_WAIT_MS);
+        self.full_cgroup.vain_search_ms.is_some()
     }
 
     pub(super) fn note_sampled_at_brink(&mut self) {
         self.full_cgroup.since_ms = self.full_cgroup.since_ms.and(Some(self.now_ms));
         self.full_cgroup.others_bytes = self.others_bytes();
+        self.full_cgroup.has_restarted = false;
     }
 
     fn others_bytes(&self) -> u64 {

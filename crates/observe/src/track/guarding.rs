@@ -197,7 +197,7 @@ impl Tracker {
         if urgency == Urgency::Kill && self.stopping.is_some() {
             self.escalate();
         }
-        if self.may_stop_more(&headroom) && now_ms >= self.guarding.search_at_ms {
+        if self.may_stop_more(&headroom) && now_ms >= self.guarding.search_at_ms && !self.has_searched_in_vain() {
             tracing::debug!(target: "whykilled::track", ?urgency, ?headroom,
                 bytes_per_ms = self.climb.bytes_per_ms, delay_ms = self.guarding.delay.millis, "the limit is near");
             self.guarding.alert = Some((urgency, headroom));
@@ -339,6 +339,7 @@ impl Tracker {
         } else if let Some(cost_us) = cost_us {
             self.guarding.search_at_ms = self.now_ms + (cost_us * 20 / 1000).max(5);
             if !is_freeing {
+                self.note_vain_search();
                 self.say_helpless("no child holds enough to be worth stopping. The first process is never stopped");
             }
         }

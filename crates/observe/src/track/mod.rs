@@ -259,12 +259,13 @@ impl Tracker {
             tracing::debug!(target: "whykilled::track", total = self.memory.kills(), "the count of OOM kills rose");
             self.tree.mark_suspects(after_ms);
             self.figures.note_strike();
+            self.full_cgroup.note_kill();
             self.read_queue.add([Chore::Limits]);
             self.pace.hurry(now_ms, 0);
         }
         self.figures.note_usage(&self.memory, &self.tree, now_ms);
         self.note_climb();
-        self.note_brink();
+        self.note_brink(glance.unfreed_bytes);
         self.judge_headroom(true);
         self.plan_next_glance();
         let is_alarmed = std::mem::take(&mut self.read_queue.is_alarmed);
