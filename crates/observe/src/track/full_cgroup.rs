@@ -12,6 +12,8 @@ use super::{Headroom, Member, Ownership, Tracker};
 const READING_MS: u64 = 5;
 /// A run that stays at its limit is still sampled this often.
 const MOST_WAIT_MS: u64 = 500;
+/// A command that is younger than this may not have shown how fast it allocates.
+const STARTING_MS: u64 = 100;
 
 #[derive(Default)]
 pub(super) struct FullCgroup {
@@ -66,6 +68,14 @@ impl Tracker {
         // Reading a process holds on to its memory for a moment, which must not delay a victim's exit.
         let has_room = room_bytes > guard_margins::least_margin(&headroom) / 2.0;
         self.read_queue.add((is_near && has_room).then_some(Chore::OpenSizes));
+    }
+
+    /// Whether the cgroup could fill up during a driver's set-up, which opens many files with no glance between them.
+    pub fn may_fill_during_set_up(&self) -> bool {
+        let Some(headroom) = self.shared_headroom().filter(|_| self.now_ms < MOST_WAIT_MS) else { return false };
+        let set_up_ms = READING_MS.saturating_add(self.full_cgroup.reading.millis.saturating_mul(4));
+        let fastest_bytes = guard_margins::flat_out_bytes_per_ms(1).saturating_mul(set_up_ms);
+        self.full_cgroup.since_ms.is_some() || (self.now_ms < STARTING_MS && headroom.room_bytes < fastest_bytes)
     }
 
     fn is_full(&self) -> bool {

@@ -8,7 +8,7 @@ mod ending;
 mod evidence;
 mod lighter_settings;
 mod pauses;
-mod resident;
+pub(crate) mod resident;
 mod shared_guard;
 
 pub(crate) use evidence::{Invocation, full_disk_line};

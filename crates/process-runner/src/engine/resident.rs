@@ -18,6 +18,14 @@ pub(super) fn lock() -> bool {
     pages.into_iter().all(sys::lock_pages) && is_enough
 }
 
+/// Touches some spare heap and stack, so that using them later needs no new page from a cgroup that may be full.
+#[inline(never)]
+pub(crate) fn touch_spare_pages() {
+    // The allocator keeps a block of this size when it is freed.
+    std::hint::black_box(vec![1u8; 64 << 10]);
+    std::hint::black_box(&mut [1u8; 32 << 10]);
+}
+
 /// The data, and then the code from its start for as far as the allowance goes. It is enough if no more than the last
 /// sixth of the code is left out: there the static build keeps that of other commands.
 fn most_needed(maps: &str, allowance_bytes: usize, page_bytes: usize) -> (Vec<Range<usize>>, bool) {
