@@ -3,6 +3,7 @@
 use super::*;
 use crate::clock::ThreadUsage;
 use crate::track::{Action, Event, Input, Settings, Tracker};
+use std::os::unix::fs::FileExt;
 use whykilled_diagnosis::evidence::{Ending, Evidence, Source};
 use whykilled_diagnosis::text::KnownSecrets;
 use whykilled_diagnosis::units::MIB;
@@ -24,8 +25,14 @@ impl Clock for Stopped {
     }
 }
 
-/// A container with a limit of 100 MiB, and these files besides.
-fn container(files: &[(&str, &str)], tmpdir: Option<PathBuf>) -> (tempfile::TempDir, Reader, Tracker) {
+type Container = (tempfile::TempDir, Reader, Tracker);
+
+/// A guarded container with a limit of 100 MiB, and these files besides.
+fn container(files: &[(&str, &str)], tmpdir: Option<PathBuf>) -> Container {
+    container_for(Settings { source: Source::Run, guard: true, ..Settings::default() }, files, tmpdir)
+}
+
+fn container_for(settings: Settings, files: &[(&str, &str)], tmpdir: Option<PathBuf>) -> Container {
     let root = tempfile::tempdir().unwrap();
     let usual = [
         ("proc/self/cgroup", "0::/\n"),
@@ -43,12 +50,35 @@ fn container(files: &[(&str, &str)], tmpdir: Option<PathBuf>) -> (tempfile::Temp
     let machine = Machine::at(root.path());
     let scope = Scope { cgroups: machine.own_cgroups(), tmpdir, ..Scope::default() };
     let (mut reader, baseline) = Reader::new(machine, Box::new(Stopped), scope);
-    let mut tracker = Tracker::new(Settings { source: Source::Run, guard: true, ..Settings::default() }, baseline);
-    let mut actions = tracker.step(Input::Event { at_ms: 0, event: Event::Conclude });
+    let mut tracker = Tracker::new(settings, baseline);
+    requests_after(Event::Conclude, &mut reader, &mut tracker);
+    (root, reader, tracker)
+}
+
+/// Tells the tracker of an event, and answers all that it then asks for.
+fn requests_after(event: Event, reader: &mut Reader, tracker: &mut Tracker) -> Vec<Request> {
+    let (mut actions, mut requests) = (tracker.step(Input::Event { at_ms: 0, event }), Vec::new());
     while let Some(Action::Read(request)) = actions.pop() {
         actions = tracker.step(Input::Snapshot(reader.read(&request)));
+        requests.push(request);
     }
-    (root, reader, tracker)
+    requests
+}
+
+#[test]
+fn after_a_kill_no_file_is_opened_until_the_victims_pages_are_uncharged() {
+    let unguarded = Settings { source: Source::Run, ..Settings::default() };
+    let (root, mut reader, mut tracker) = container_for(unguarded, &[("cgroup/memory.current", "0\n")], None);
+    let current = std::fs::File::options().write(true).open(root.path().join("cgroup/memory.current")).unwrap();
+    // Only a reader that has it open already can still read it.
+    std::fs::remove_file(root.path().join("cgroup/memory.current")).unwrap();
+    std::fs::write(root.path().join("cgroup/memory.events"), "max 9\noom 1\noom_kill 1\n").unwrap();
+    let mut opens_files = |charged_mib: u64| {
+        current.write_all_at(format!("{:09}\n", charged_mib * MIB).as_bytes(), 0).unwrap();
+        let requests = requests_after(Event::Glance, &mut reader, &mut tracker);
+        requests.iter().any(|request| !matches!(request, Request::Glance { .. }))
+    };
+    assert_eq!([100, 100, 1].map(&mut opens_files), [false, false, true]);
 }
 
 fn cause_of_sigkill(tracker: &Tracker) -> Cause {
