@@ -362,6 +362,11 @@ impl Tracker {
         self.pace.changed_ms
     }
 
+    /// Whether some cgroup of the run has a memory limit.
+    pub fn has_memory_limit(&self) -> bool {
+        self.memory.limit_bytes().is_some()
+    }
+
     /// Whether the kernel slows some cgroup of the run down above a `memory.high`.
     pub fn has_memory_high(&self) -> bool {
         self.memory.has_high()

@@ -8,7 +8,7 @@ mod ending;
 mod evidence;
 mod lighter_settings;
 mod pauses;
-pub(crate) mod resident;
+mod resident;
 mod shared_guard;
 
 pub(crate) use evidence::{Invocation, full_disk_line};
@@ -189,6 +189,7 @@ impl Engine {
         // Only now, so that the command does not inherit it.
         let _slice = self.observer.tracker.is_vigilant().then(ShortSlice::request);
         self.act(host);
+        let mut has_woken = false;
         while !self.observer.tracker.is_over() {
             let readable = |descriptor| PollFd::new(descriptor, PollFlags::POLLIN);
             let watched = [
@@ -199,6 +200,9 @@ impl Engine {
             ];
             let [root_exited, host_calls, has_exits, is_alarmed] =
                 self.outputs.wait(watched, true, self.observer.due_in_ms());
+            if !std::mem::replace(&mut has_woken, true) && !root_exited {
+                self.touch_spare_pages();
+            }
             // Another process is about to collect a descendant's status, so that is read first.
             if has_exits {
                 self.wake(true, is_alarmed, host);
@@ -215,6 +219,13 @@ impl Engine {
         }
         self.resume_all();
         self.claim.withdraw();
+    }
+
+    /// Under a memory limit, takes now the pages that might be refused later.
+    pub fn touch_spare_pages(&self) {
+        if self.observer.tracker.has_memory_limit() {
+            resident::touch_spare_pages();
+        }
     }
 
     /// Lets go of all that `--fit` has paused.

@@ -20,7 +20,7 @@ pub(super) fn lock() -> bool {
 
 /// Touches some spare heap and stack, so that using them later needs no new page from a cgroup that may be full.
 #[inline(never)]
-pub(crate) fn touch_spare_pages() {
+pub(super) fn touch_spare_pages() {
     // The allocator keeps a block of this size when it is freed.
     std::hint::black_box(vec![1u8; 64 << 10]);
     std::hint::black_box(&mut [1u8; 32 << 10]);

@@ -11,7 +11,7 @@ mod signals;
 pub use signals::allow_interruption;
 
 use crate::cpu_allowance::CpuAllowance;
-use crate::engine::{Engine, Host, Invocation, Occasion, resident};
+use crate::engine::{Engine, Host, Invocation, Occasion};
 use crate::error::Error;
 use crate::options::Options;
 use crate::output::{Files, Inherited, is_relay_helper};
@@ -304,18 +304,14 @@ impl Host for Wrapper<'_> {
 
     fn sampled(&mut self, engine: &mut Engine) {
         // A command that ends within its first milliseconds needs none of this.
-        if !self.has_settled {
-            let tracker = &engine.observer.tracker;
-            self.has_settled = !tracker.is_racing() && !tracker.may_fill_during_set_up();
-            if self.has_settled {
-                self.signals.start_witness();
-                engine.outputs.let_go_of(descriptors::unwanted(&self.reporter.descriptors()));
-                engine.outputs.cpu_allowance = CpuAllowance::of_this_process();
-            }
-            // After the witness's fork, which makes every page shared.
-            if tracker.headroom().is_some() {
-                resident::touch_spare_pages();
-            }
+        let tracker = &engine.observer.tracker;
+        if !tracker.is_racing() && !tracker.may_fill_during_set_up() && !std::mem::replace(&mut self.has_settled, true)
+        {
+            self.signals.start_witness();
+            // That fork has made every page shared, so each needs a copy again.
+            engine.touch_spare_pages();
+            engine.outputs.let_go_of(descriptors::unwanted(&self.reporter.descriptors()));
+            engine.outputs.cpu_allowance = CpuAllowance::of_this_process();
         }
         if engine.outputs.cpu_allowance.is_some_and(|allowance| allowance.has_used(SAMPLING_PERCENT)) {
             self.wait_without_sampling(engine);
