@@ -15,18 +15,18 @@ spec:
           initContainers:
             - name: add-whykilled
               image: whykilled:0.1.0
-              args: [shim, pulumi, --out, /whykilled/shims/, --fit, --guard-stops, descendant, --speak, kills,
-                     --state-dir, /whykilled/state]
+              args: [shim, pulumi, --out, /opt/whykilled/shims/, --fit, --guard-stops, descendant, --speak, kills,
+                     --state-dir, /opt/whykilled/state]
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
               volumeMounts:
-                - {name: whykilled, mountPath: /whykilled}
+                - {name: whykilled, mountPath: /opt/whykilled}
           containers:
             - name: pulumi
               volumeMounts:
-                - {name: whykilled, mountPath: /whykilled}
+                - {name: whykilled, mountPath: /opt/whykilled}
                 - {name: whykilled, mountPath: /usr/local/sbin/pulumi, subPath: shims/pulumi, readOnly: true}
           volumes:
             - name: whykilled

@@ -14,19 +14,19 @@ spec:
       initContainers:
         - name: add-whykilled
           image: whykilled:0.1.0
-          args: [shim, pulumi, --out, /whykilled/shims/, --fit, --guard-stops, descendant, --speak, kills,
-                 --state-dir, /whykilled/state]
+          args: [shim, pulumi, --out, /opt/whykilled/shims/, --fit, --guard-stops, descendant, --speak, kills,
+                 --state-dir, /opt/whykilled/state]
           # The operator's `restricted` profile is not applied to a container that is added here.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: whykilled, mountPath: /whykilled}
+            - {name: whykilled, mountPath: /opt/whykilled}
       containers:
         - name: pulumi
           volumeMounts:
-            - {name: whykilled, mountPath: /whykilled}
+            - {name: whykilled, mountPath: /opt/whykilled}
             # In the pulumi/pulumi image, this comes before /usr/bin on PATH. For other images, see docs/operators.md.
             - {name: whykilled, mountPath: /usr/local/sbin/pulumi, subPath: shims/pulumi, readOnly: true}
       volumes:

@@ -61,7 +61,7 @@ fn googletest_is_fitted_into_its_limit() {
     example("docs/fit.md", "whykilled run --fit")
         .after(&format!("export MAKEFLAGS=-s LAB_BUILDS='{}'\n{}", lab_file("builds"), CPP.prepare))
         // Which programs wait, and for how long, depends on how the compilers are scheduled.
-        .varying(r"(?<fixed>held back) .* for a|which cost [^;]+")
+        .varying(r"(?<fixed>held back) .* for a|which cost [^;]+|For full speed.*")
         .varying(r"(?m)(?<fixed>^  held by).*")
         .varying(MEASUREMENTS)
         .succeeds()
@@ -80,8 +80,10 @@ fn terraform_applies_as_it_would_alone() {
 fn the_aws_provider_is_sized() {
     let schema = initialised(with_module(example("docs/size.md", "tofu providers schema"), "aws", ""));
     // A busy machine gives it less than a core, which is written in millicores.
-    let cores = r#"(?<fixed>mean|second|cpu:) "?[0-9.]+m?"?"#;
-    schema.varying(cores).varying(MEASUREMENTS).succeeds().wrote("schema.json", "aws_s3_bucket");
+    let cores = r#"(?<fixed>cpu:) "?[0-9.]+m?"?"#;
+    // The comments give the reasons for the figures, and those change with the measurements.
+    let sized = schema.varying(r"(?m)^#.*").varying(cores).varying(MEASUREMENTS).succeeds();
+    sized.printed("# memory: peak ").printed("# cpu: mean ").wrote("schema.json", "aws_s3_bucket");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod coverage;
 mod flags;
 mod links;
 mod listed;
+mod manifests;
 
 use whykilled_tests::manual::Page;
 use whykilled_tests::repository;
