@@ -1,4 +1,4 @@
-//! The release for arm64, on an arm64 kernel with pages of 16 KiB. The suite `guest-arm64` tests the mechanisms there.
+//! The release for arm64, on an arm64 kernel with pages of 16 KiB. The suite `guest-arm64` has pages of 4 KiB.
 
 use crate::release::EVERY_PLATFORM;
 use crate::{VERSION, bash, in_guest, target_dir};
@@ -28,7 +28,7 @@ static WRITTEN: LazyLock<TempDir> = LazyLock::new(|| {
             bin/whykilled explain "$name.json" >"$name.txt"
         done
         dmesg >kernel.log"#;
-    in_guest("--arch arm64", folder.path(), script);
+    in_guest("GUEST_KERNEL=linux-image-6.12-arm64-16k", "--arch arm64", folder.path(), script);
     folder
 });
 

@@ -52,7 +52,7 @@ static WRITTEN: LazyLock<TempDir> = LazyLock::new(|| {
     // The guest's Cargo must find the static build up to date.
     let _building = building();
     bash(repository(), "cargo static --locked");
-    in_guest("--mem 2048", folder.path(), &script);
+    in_guest("", "--mem 2048", folder.path(), &script);
     folder
 });
 

@@ -44,10 +44,10 @@ fn bash(directory: &Path, script: &str) -> String {
 
 /// Runs a script as root in the lab's guest, in `directory`, which alone it can write to for good.
 #[track_caller]
-fn in_guest(options: &str, directory: &Path, script: &str) {
+fn in_guest(variables: &str, options: &str, directory: &Path, script: &str) {
     std::fs::write(directory.join("script.sh"), script).unwrap();
     let command = "env REPOSITORY=\"$REPOSITORY\" bash -euo pipefail script.sh >&2";
-    bash(directory, &format!("\"$REPOSITORY/tests/lab/guest-run\" {options} --share . -- {command}"));
+    bash(directory, &format!("{variables} \"$REPOSITORY/tests/lab/guest-run\" {options} --share . -- {command}"));
 }
 
 /// The block of commands with these words in a page of the manual.
