@@ -280,6 +280,16 @@ proptest! {
 }
 
 #[test]
+fn the_wait_for_a_kill_outlasts_a_slow_leak_and_a_stalled_machine() {
+    for (mebibytes_per_second, wake_up_ms) in [(2, 0), (3, 0), (5, 0), (7, 0), (9, 0), (100, 60), (100, 200)] {
+        let load = Load { top_bytes: LIMIT, ..steady_leak(mebibytes_per_second, wake_up_ms, false) };
+        let opened_ms = run(Settings { source: Source::Run, ..Settings::default() }, load).opened_when_full_ms;
+        let wait_end_ms = LIMIT / MIB * 1000 / mebibytes_per_second + 500 + 10 * wake_up_ms;
+        assert!(opened_ms[0].abs_diff(wait_end_ms) < 100 + 2 * wake_up_ms, "{load:?}: {opened_ms:?}, {wait_end_ms}");
+    }
+}
+
+#[test]
 fn fit_pauses_a_crowd_while_it_holds_little_however_often_samples_come() {
     for mebibytes_per_second in [25, 50, 100, 200] {
         let load = Load { workers: 8, mebibytes_per_second, top_bytes: LIMIT / 2, ..Load::default() };
