@@ -347,9 +347,9 @@ pub(crate) fn collect_helper(pid: u32, signal: i32) {
 }
 
 /// Keeps these addresses of ours in memory. Returns whether the kernel agreed.
-pub(crate) fn lock_pages(addresses: std::ops::Range<usize>) -> bool {
+pub(crate) fn lock_pages(addresses: std::ops::Range<usize>, flags: rustix::mm::MlockFlags) -> bool {
     // SAFETY: mlock changes no content, and fails for addresses that are not mapped.
-    unsafe { libc::mlock(std::ptr::without_provenance(addresses.start), addresses.len()) == 0 }
+    unsafe { rustix::mm::mlock_with(std::ptr::without_provenance_mut(addresses.start), addresses.len(), flags).is_ok() }
 }
 
 /// Renames this process in `ps`, so that `pkill` aimed at the wrapper or at its command misses a helper.

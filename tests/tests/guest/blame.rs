@@ -1,13 +1,9 @@
 //! Kills that are easy to pin on the wrong limit or the wrong process, seen as in a pod: with no kernel log.
 
-use crate::as_each;
+use crate::{as_each, from_disk};
 use whykilled_tests::cgroup::Cgroup;
 use whykilled_tests::watch::Scene;
 use whykilled_tests::{MIB, Ran, Run};
-
-fn is_quick_build() -> bool {
-    std::env::var("LAB_QUICK").is_ok_and(|value| !value.is_empty())
-}
 
 /// A cgroup that the user may make others in and move between, and a leaf of it to start in.
 fn delegated() -> (Cgroup, Cgroup) {
@@ -126,16 +122,7 @@ fn variation_a_kill_that_was_survived_does_not_explain_a_later_failure() {
 fn memory_high_is_named_and_the_timeout_is_kept_with_our_own_code_on_a_disk() {
     let cgroup = Cgroup::root().child();
     cgroup.write("memory.high", "32M");
-    let on_disk =
-        format!("WK={}; echo 3 >/proc/sys/vm/drop_caches", std::env::var("LAB_BIN_ON_DISK").unwrap() + "/whykilled");
-    // What a run needs of a quick build is larger than the usual allowance of 8 MiB.
-    let allowance = if is_quick_build() { "ulimit -l 32768" } else { "" };
-    let ran = Run::with("--timeout 4s")
-        .after(allowance)
-        .after(&on_disk)
-        .inside(&cgroup)
-        .unprivileged()
-        .command("$W hold 100");
+    let ran = from_disk("--timeout 4s").inside(&cgroup).unprivileged().command("$W hold 100");
     ran.exits(124).cause("timeout").finding("memory_pressure").says("it reached memory.high, 32 MiB");
     ran.says("MemoryHigh=").never_says("raise --timeout").never_says("ulimit -l");
     let ran = Run::with("--timeout 4s").after("ulimit -l 64").inside(&cgroup).unprivileged().command("true");

@@ -34,6 +34,18 @@ fn as_each(options: &str) -> impl Iterator<Item = Run> {
     as_both(options).into_iter().skip(usize::from(!is_recording()))
 }
 
+fn is_quick_build() -> bool {
+    std::env::var("LAB_QUICK").is_ok_and(|value| !value.is_empty())
+}
+
+/// A run whose code is charged to its cgroup and can be reclaimed, as in a container. Other runs have it on tmpfs.
+fn from_disk(options: &str) -> Run {
+    let programs = std::env::var("LAB_BIN_ON_DISK").unwrap();
+    // What a run needs of a quick build is larger than the usual allowance of 8 MiB.
+    let allowance = if is_quick_build() { "ulimit -l 32768" } else { "" };
+    Run::with(options).after(allowance).after(&format!("WK={programs}/whykilled; echo 3 >/proc/sys/vm/drop_caches"))
+}
+
 /// A file of the host of over 70 MiB, with none of it in the page cache. The guest's own files are all in memory.
 fn uncached_file() -> String {
     std::fs::write("/proc/sys/vm/drop_caches", "1").unwrap();

@@ -79,6 +79,8 @@ pub(crate) struct Engine {
     checkpoints: Checkpoints,
     claim: GuardedRun,
     pauses: Pauses,
+    /// Whether to lock the pages that we use, if there is a memory limit. A library's pages are its host's.
+    locks_used_pages: bool,
     /// Set when someone else reaped the command, so that its status is lost.
     reaped_elsewhere: bool,
 }
@@ -132,9 +134,11 @@ impl Engine {
             tmpdir: Some(invocation.temporary_directory()),
         };
         let mut observer = Observer::new(settings, scope);
+        let mut locks_all_pages = false;
         if options.has_guard() || options.timeout.is_some() || enforcement.budget_bytes.is_some() {
             observer.tell_and_read(Event::Prepare);
-            if is_wrapper && observer.tracker.has_memory_high() && !resident::lock() {
+            locks_all_pages = is_wrapper && observer.tracker.has_memory_high();
+            if locks_all_pages && !resident::lock_all() {
                 let warning = "memory.high may slow whykilled down too, since ulimit -l does not let it lock its pages";
                 checkpoints.warnings.push(warning.to_owned());
             }
@@ -163,6 +167,7 @@ impl Engine {
             checkpoints,
             claim: GuardedRun::new(),
             pauses: Pauses::new(open_files / if is_wrapper { 4 } else { 8 }),
+            locks_used_pages: is_wrapper && !locks_all_pages,
             reaped_elsewhere: false,
         };
         engine.pass_on_warnings(host);
@@ -189,7 +194,7 @@ impl Engine {
         // Only now, so that the command does not inherit it.
         let _slice = self.observer.tracker.is_vigilant().then(ShortSlice::request);
         self.act(host);
-        let mut has_woken = false;
+        let (mut has_woken, mut _used_pages) = (false, None);
         while !self.observer.tracker.is_over() {
             let readable = |descriptor| PollFd::new(descriptor, PollFlags::POLLIN);
             let watched = [
@@ -202,6 +207,8 @@ impl Engine {
                 self.outputs.wait(watched, true, self.observer.due_in_ms());
             if !std::mem::replace(&mut has_woken, true) && !root_exited {
                 self.touch_spare_pages();
+                let needs_lock = self.locks_used_pages && self.observer.tracker.has_memory_limit();
+                _used_pages = needs_lock.then(resident::UsedPagesLock::take);
             }
             // Another process is about to collect a descendant's status, so that is read first.
             if has_exits {

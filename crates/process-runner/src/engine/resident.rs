@@ -1,21 +1,42 @@
-//! Keeps the wrapper's own pages in memory. Above `memory.high` the kernel takes them too, and delays each one's return.
+//! Keeps the wrapper's own pages in memory. In a cgroup that is short of memory, the kernel takes them too.
+//!
+//! Above `memory.high` it delays each one's return. At the limit, a page that returns while an OOM victim is exiting
+//! causes a second kill, which is often of the wrapper itself.
 
 use crate::sys;
-use rustix::mm::{MlockAllFlags, mlockall};
+use rustix::mm::{MlockAllFlags, MlockFlags, mlockall, munlockall};
 use rustix::process::{Resource, getrlimit};
 use std::ops::Range;
 use whykilled_observe::kernel;
 
 /// Returns whether all that a run needs is locked.
-pub(super) fn lock() -> bool {
-    if mlockall(MlockAllFlags::CURRENT).is_ok() {
-        return true;
+pub(super) fn lock_all() -> bool {
+    mlockall(MlockAllFlags::CURRENT).is_ok() || lock_most_needed(MlockFlags::empty())
+}
+
+/// Locks only the pages that we have used or come to use, since locked pages count against the command's limit.
+pub(super) struct UsedPagesLock(());
+
+impl UsedPagesLock {
+    pub fn take() -> UsedPagesLock {
+        lock_most_needed(MlockFlags::ONFAULT);
+        UsedPagesLock(())
     }
+}
+
+impl Drop for UsedPagesLock {
+    /// If the cgroup is still full, as with files on tmpfs, this makes room for the report.
+    fn drop(&mut self) {
+        let _ = munlockall();
+    }
+}
+
+fn lock_most_needed(flags: MlockFlags) -> bool {
     // The binary is larger than the 8 MiB that a user may usually lock, but a run does not need all of it.
     let allowance = getrlimit(Resource::Memlock).current.and_then(|bytes| usize::try_from(bytes).ok());
     let maps = kernel::read_text("/proc/self/maps").unwrap_or_default();
     let (pages, is_enough) = most_needed(&maps, allowance.unwrap_or(usize::MAX), rustix::param::page_size());
-    pages.into_iter().all(sys::lock_pages) && is_enough
+    pages.into_iter().all(|addresses| sys::lock_pages(addresses, flags)) && is_enough
 }
 
 /// Touches some spare heap and stack, so that using them later needs no new page from a cgroup that may be full.
@@ -30,7 +51,7 @@ pub(super) fn touch_spare_pages() {
 /// sixth of the code is left out: there the static build keeps that of other commands.
 fn most_needed(maps: &str, allowance_bytes: usize, page_bytes: usize) -> (Vec<Range<usize>>, bool) {
     let mut mappings = Vec::new();
-    for (is_code, range) in maps.lines().filter_map(mapping) {
+    for (is_code, range) in maps.lines().filter_map(|line| mapping(line, page_bytes)) {
         // A linker may put its stubs for memcpy and the like after all other code, so they go with the data.
         let stubs = if is_code { range.end.saturating_sub(2 * page_bytes).max(range.start) } else { range.end };
         mappings.extend([(is_code, range.start..stubs), (false, stubs..range.end)]);
@@ -51,12 +72,15 @@ fn most_needed(maps: &str, allowance_bytes: usize, page_bytes: usize) -> (Vec<Ra
 ///
 /// procfs is not used: it gives up the whole file for one line that it cannot parse, such as a line that was cut off,
 /// and it panics on a short path that starts with `/SYSV`.
-fn mapping(line: &str) -> Option<(bool, Range<usize>)> {
+fn mapping(line: &str, page_bytes: usize) -> Option<(bool, Range<usize>)> {
     let columns: Vec<&str> = line.split_whitespace().collect();
     let [addresses, access, _, _, _, name, ..] = columns[..] else { return None };
     let is_ours = access.starts_with('r') && (name.starts_with('/') || ["[heap]", "[stack]"].contains(&name));
     let (start, end) = addresses.split_once('-').filter(|_| is_ours)?;
-    Some((access.contains('x'), usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?))
+    let (start, end) = (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
+    // If the stack's last page is locked, it can grow only within the allowance. Beyond that we would get SIGSEGV.
+    let start = if name == "[stack]" { start.saturating_add(page_bytes) } else { start };
+    Some((access.contains('x'), start..end))
 }
 
 #[cfg(test)]
@@ -80,5 +104,11 @@ a0000-a2000 r-xp 00000000 00:00 0 [vdso]
         assert_eq!(within(0xe000), (up_to(0x29000), false));
         assert_eq!(within(0), (vec![], false));
         assert_eq!(most_needed("", usize::MAX, 0x1000), (vec![], false));
+    }
+
+    #[test]
+    fn the_stack_stays_free_to_grow() {
+        let (pages, _) = most_needed("70000-78000 rw-p 00000000 00:00 0 [stack]", usize::MAX, 0x1000);
+        assert_eq!(pages.first(), Some(&(0x71000..0x78000)));
     }
 }
