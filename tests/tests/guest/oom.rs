@@ -36,6 +36,15 @@ fn any_version_the_code_that_we_use_is_not_reclaimed_and_the_rest_is() {
 }
 
 #[test]
+fn a_unit_that_kills_for_locking_memory_does_not_kill_the_wrapper() {
+    let cgroup = Cgroup::of_mib(64);
+    let filtered = || Run::with("").through("$W without-locks").inside(&cgroup);
+    filtered().after("export INVOCATION_ID=1").command("$W sleep 0.3").exits(0).cause("ok");
+    // Outside a unit the lock is taken, which shows that the filter works.
+    filtered().after("unset INVOCATION_ID").command("$W sleep 60").dies_of(31);
+}
+
+#[test]
 fn any_version_a_parents_limit() {
     for run in as_each("") {
         let parent = Cgroup::of_mib(64);

@@ -208,7 +208,7 @@ impl Engine {
             if !std::mem::replace(&mut has_woken, true) && !root_exited {
                 self.touch_spare_pages();
                 let needs_lock = self.locks_used_pages && self.observer.tracker.has_memory_limit();
-                _used_pages = needs_lock.then(resident::UsedPagesLock::take);
+                _used_pages = needs_lock.then(resident::UsedPagesLock::take).flatten();
             }
             // Another process is about to collect a descendant's status, so that is read first.
             if has_exits {

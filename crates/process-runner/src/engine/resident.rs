@@ -18,9 +18,14 @@ pub(super) fn lock_all() -> bool {
 pub(super) struct UsedPagesLock(());
 
 impl UsedPagesLock {
-    pub fn take() -> UsedPagesLock {
+    pub fn take() -> Option<UsedPagesLock> {
+        // A container's filter answers a forbidden call with an error, but systemd's kills the caller.
+        let is_unit = std::env::var_os("INVOCATION_ID").is_some();
+        if is_unit && kernel::process(std::process::id()).status(["Seccomp"]) != [Some(0)] {
+            return None;
+        }
         lock_most_needed(MlockFlags::ONFAULT);
-        UsedPagesLock(())
+        Some(UsedPagesLock(()))
     }
 }
 

@@ -11,6 +11,7 @@ mod sys;
 use std::fs::File;
 use std::hint::black_box;
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
 const MIB: usize = 1 << 20;
@@ -139,6 +140,12 @@ fn main() {
             "segv" => sys::write_to_null(),
             "illegal" => sys::illegal_instruction(),
             "seccomp" => sys::forbid_system_calls(),
+            // Becomes the command that the other words make up, which is killed if it locks memory.
+            "without-locks" => {
+                sys::forbid_memory_locks();
+                let error = std::process::Command::new(word()).args(words).exec();
+                panic!("{error}");
+            }
             // Forks until that fails, and prints how many children it got.
             "fork-all" => println!("{}", sys::fork_until_refused()),
             // Sends SIGINT to its own process group the moment it can take one, and prints how many arrive.

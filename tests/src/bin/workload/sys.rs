@@ -116,19 +116,33 @@ pub fn illegal_instruction() {
     unsafe { std::arch::asm!(".byte 0x0f, 0x0b, 0, 0") }
 }
 
+/// An instruction of a seccomp filter: its code, how far it jumps if true and if false, and its operand.
+#[repr(C)]
+struct Instruction(u16, u8, u8, u32);
+
+const KILL_PROCESS: Instruction = Instruction(6, 0, 0, 0x8000_0000);
+
 pub fn forbid_system_calls() {
-    #[repr(C)]
-    struct Instruction(u16, u8, u8, u32);
+    filter_system_calls(&[KILL_PROCESS]);
+}
+
+pub fn forbid_memory_locks() {
+    const MLOCK2: u32 = if cfg!(target_arch = "aarch64") { 284 } else { 325 };
+    let (load_call, skip_unless_mlock2) = (Instruction(0x20, 0, 0, 0), Instruction(0x15, 0, 1, MLOCK2));
+    let allow = Instruction(6, 0, 0, 0x7fff_0000);
+    filter_system_calls(&[load_call, skip_unless_mlock2, KILL_PROCESS, allow]);
+}
+
+fn filter_system_calls(program: &[Instruction]) {
     #[repr(C)]
     struct Filter(u16, *const Instruction);
     const NO_NEW_PRIVS: c_int = 38;
     const SET_SECCOMP: c_int = 22;
-    let kill_process = Instruction(6, 0, 0, 0x8000_0000);
     let (zero, one, filter_mode): (c_ulong, c_ulong, c_ulong) = (0, 1, 2);
     // SAFETY: the filter lives until the kernel has copied it.
     unsafe {
         prctl(NO_NEW_PRIVS, one, zero, zero, zero);
-        prctl(SET_SECCOMP, filter_mode, &Filter(1, &kill_process) as *const Filter);
+        prctl(SET_SECCOMP, filter_mode, &Filter(program.len() as u16, program.as_ptr()) as *const Filter);
     }
 }
 
