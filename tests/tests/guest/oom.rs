@@ -1,8 +1,9 @@
 //! Real OOM kills: who died, and whose limit it was.
 
 use crate::{as_both, as_each, from_disk, is_quick_build};
+use whykilled_observe::kernel;
 use whykilled_tests::cgroup::{Cgroup, is_v2};
-use whykilled_tests::{Run, wait_until};
+use whykilled_tests::{MIB, Run, wait_until};
 
 #[test]
 fn any_version_our_own_limit() {
@@ -21,15 +22,12 @@ fn any_version_our_own_limit() {
 fn any_version_the_code_that_we_use_is_not_reclaimed_and_the_rest_is() {
     let cgroup = Cgroup::of_mib(64);
     let running = from_disk("").inside(&cgroup).unprivileged().start("$W await go 1 grow 200 100");
-    let kibibytes = |key: &str| -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap();
-        status.lines().find_map(|line| line.strip_prefix(key)?.trim().strip_suffix(" kB")?.parse().ok()).unwrap()
-    };
-    wait_until("the lock", || kibibytes("VmLck:") > 4096);
-    let used = kibibytes("RssFile:");
+    let bytes = |key: &str| kernel::process(running.pid()).status([key])[0].unwrap();
+    wait_until("the lock", || bytes("VmLck") > 4 * MIB);
+    let used = bytes("RssFile");
     // This fails once there is nothing left to take.
     let _ = std::fs::write(cgroup.file(if is_v2() { "memory.reclaim" } else { "memory.force_empty" }), "64M");
-    let (kept, lockable) = (kibibytes("RssFile:"), kibibytes("VmLck:"));
+    let (kept, lockable) = (bytes("RssFile"), bytes("VmLck"));
     assert!(kept > used * 9 / 10 && (kept < lockable * 2 / 3 || is_quick_build()), "{used}, {kept}, {lockable}");
     std::fs::write(running.path("go"), "\n").unwrap();
     running.finish().dies_of(9).cause("oom_kill").has("/confidence", "confirmed").says("oom_kill +1");

@@ -199,9 +199,7 @@ fn an_endless_answer_is_cut_off_and_does_not_grow_the_sidecar() {
 }
 
 fn held_bytes(pid: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB"));
-    kibibytes.unwrap().parse::<u64>().unwrap() * 1024
+    whykilled_observe::kernel::process(pid).status(["RssAnon"])[0].unwrap()
 }
 
 #[test]
