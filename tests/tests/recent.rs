@@ -84,6 +84,16 @@ fn a_kill_that_the_kernel_and_systemd_both_log_is_one_report_and_its_repeat_anot
 }
 
 #[test]
+fn a_kill_from_before_the_clock_was_set_back_has_no_negative_age() {
+    let mut journal = Journal::new().killed_by_kernel(0, 4_100_001, "wk-etl.service");
+    let an_hour_ahead_us = (SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600) * 1_000_000;
+    for entry in &mut journal.0[1..] {
+        entry["__REALTIME_TIMESTAMP"] = json!(an_hour_ahead_us.to_string());
+    }
+    journal.ask("").says("Z, just now whykilled: wk-etl");
+}
+
+#[test]
 fn systemds_word_stands_where_the_kernels_is_missing_or_of_another_unit() {
     let journal = Journal::new().killed_by_kernel(70, 4_100_001, "other.service");
     let journal = journal.said(65, "systemd", &AFTER_OOM).said(60, "systemd", &AFTER_OOM);

@@ -44,6 +44,8 @@ fn recent_lists_a_kill_for_root_and_says_what_another_user_lacks(scene: &Scene) 
          exec $OLDPWD/etl hold 200",
     );
     wait_until("the kill's record", || scene.ask("journalctl --dmesg --priority err").has("Killed process"));
+    // The page shows an age in seconds. Within the first second it is "just now".
+    wait_until("the kill to be a second old", || scene.ask("$WK recent").has(" ago "));
     example("docs/recent.md", "sudo whykilled recent").after(r#"sudo() { "$@"; }"#).varying(MEASUREMENTS).succeeds();
     example("docs/recent.md", "whykilled recent").through(UNPRIVILEGED).start().fails_with(&[2]);
 }

@@ -81,9 +81,9 @@ fn the_aws_provider_is_sized() {
     let schema = initialised(with_module(example("docs/size.md", "tofu providers schema"), "aws", ""));
     // A busy machine gives it less than a core, which is written in millicores.
     let cores = r#"(?<fixed>cpu:) "?[0-9.]+m?"?"#;
-    // The comments give the reasons for the figures, and those change with the measurements.
+    // The comments give the reasons for the figures, and those change with the measurements. All name the mean.
     let sized = schema.varying(r"(?m)^#.*").varying(cores).varying(MEASUREMENTS).succeeds();
-    sized.printed("# memory: peak ").printed("# cpu: mean ").wrote("schema.json", "aws_s3_bucket");
+    sized.printed("# memory: peak ").printed("# cpu: ").printed("mean ").wrote("schema.json", "aws_s3_bucket");
 }
 
 #[test]
