@@ -6,6 +6,9 @@ use std::time::Duration;
 use whykilled_tests::cgroup::{Cgroup, is_v2};
 use whykilled_tests::{Run, race, signal};
 
+/// For a limit of 96 MiB. The guard has forgotten the steep start, after a second, before the leak reaches its margin.
+const SLOW_LEAK: &str = "$W hold 70 leak 100 5";
+
 fn container(mebibytes: u64) -> Cgroup {
     let cgroup = Cgroup::of_mib(mebibytes);
     if is_v2() {
@@ -17,7 +20,7 @@ fn container(mebibytes: u64) -> Cgroup {
 #[test]
 fn any_version_the_guard_sends_term_to_a_slow_leak() {
     let cgroup = container(96);
-    let ran = Run::with("--guard").inside(&cgroup).unprivileged().command("$W hold 75 leak 100 5");
+    let ran = Run::with("--guard").inside(&cgroup).unprivileged().command(SLOW_LEAK);
     ran.dies_of(15).cause("memory_guard").has("/memory/limit_scope", "own").quiet_on("oom_kill");
     ran.says("workload was stopped by whykilled").says("about to reach the 96 MiB limit");
 }
@@ -26,8 +29,8 @@ fn any_version_the_guard_sends_term_to_a_slow_leak() {
 fn the_guard_kills_a_program_that_ignores_term_and_exit_0_becomes_137() {
     let cgroup = container(96);
     let run = || Run::with("--guard").inside(&cgroup).unprivileged();
-    run().script("trap '' TERM; exec $W hold 75 leak 100 5").dies_of(9).cause("memory_guard").quiet_on("oom_kill");
-    run().script("trap 'exit 0' TERM; $W hold 75 leak 100 5 & wait").exits(137).cause("memory_guard");
+    run().script(&format!("trap '' TERM; exec {SLOW_LEAK}")).dies_of(9).cause("memory_guard").quiet_on("oom_kill");
+    run().script(&format!("trap 'exit 0' TERM; {SLOW_LEAK} & wait")).exits(137).cause("memory_guard");
 }
 
 #[test]

@@ -14,6 +14,8 @@ pub(super) const LEAST_GRACE_MS: f64 = 250.0;
 const RACING_MS: f64 = 150.0;
 /// Rates and delays are remembered for this long.
 const WINDOW_MS: u64 = 1000;
+/// The usual huge page. The slowest leak rises by this much in an instant when it takes one.
+const HUGE_PAGE_BYTES: u64 = 2 * MIB;
 
 /// What the guard wants done, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +39,8 @@ pub(super) struct Climb {
     readings: VecDeque<(u64, u64)>,
     /// The steepest rise up to the latest reading.
     pub bytes_per_ms: f64,
+    /// The same without one huge page of the rise, which leaves only growth that has gone on.
+    sustained_bytes_per_ms: f64,
 }
 
 impl Climb {
@@ -44,14 +48,18 @@ impl Climb {
         while self.readings.get(1).is_some_and(|(at, _)| at + WINDOW_MS < now_ms) {
             self.readings.pop_front();
         }
-        // A stretch counts as long enough not to be one batch of pages.
-        let rate = |(at, then): &(u64, u64)| {
-            held_bytes.saturating_sub(*then) as f64 / now_ms.saturating_sub(*at).max(10) as f64
-        };
-        self.bytes_per_ms = self.readings.iter().map(rate).fold(0.0, f64::max);
+        self.bytes_per_ms = self.steepest_rise(now_ms, held_bytes);
+        self.sustained_bytes_per_ms = self.steepest_rise(now_ms, held_bytes.saturating_sub(HUGE_PAGE_BYTES));
         if self.readings.back().is_none_or(|(at, _)| now_ms >= at + 4) {
             self.readings.push_back((now_ms, held_bytes));
         }
+    }
+
+    fn steepest_rise(&self, now_ms: u64, to_bytes: u64) -> f64 {
+        // A stretch counts as long enough not to be one batch of pages.
+        let rate =
+            |(at, then): &(u64, u64)| to_bytes.saturating_sub(*then) as f64 / now_ms.saturating_sub(*at).max(10) as f64;
+        self.readings.iter().map(rate).fold(0.0, f64::max)
     }
 
     /// How long to wait before the next look: a part of the time that the room lasts, at this rate
@@ -96,13 +104,14 @@ pub(super) fn least_margin(headroom: &Headroom) -> f64 {
     (headroom.limit_bytes / 50).max(4 * MIB) as f64
 }
 
-pub(super) fn judge(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> Urgency {
+pub(super) fn judge(headroom: &Headroom, climb: &Climb, delay_ms: u64) -> Urgency {
+    let bytes_per_ms = climb.bytes_per_ms;
     let (most, base) = (widest_margin(headroom), least_margin(headroom));
     let room = headroom.room_bytes as f64;
     let until_dead_ms = REACTION_MS + 2.0 * delay_ms as f64;
     if room >= most.min(base + bytes_per_ms * GRACE_MS.max(until_dead_ms)) {
         Urgency::None
-    } else if room < most.min(base) / 2.0 + bytes_per_ms * until_dead_ms {
+    } else if room < most.min(base) / 2.0 + climb.sustained_bytes_per_ms * until_dead_ms {
         Urgency::Kill
     } else if room > bytes_per_ms * LEAST_GRACE_MS {
         Urgency::Terminate
@@ -144,4 +153,41 @@ pub(super) fn is_last_stretch(headroom: &Headroom) -> bool {
 /// Whether one more look, as late as the latest has been, would still leave half of the room.
 pub(super) fn has_time_to_confirm(headroom: &Headroom, bytes_per_ms: f64, delay_ms: u64) -> bool {
     delay_ms < 10 || bytes_per_ms * (delay_ms as f64) < headroom.room_bytes as f64 / 2.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The first stop that is called for under a limit of 96 MiB, with the room then. It looks every millisecond.
+    fn first_stop(delay_ms: u64, held_at: impl Fn(u64) -> u64) -> (Urgency, u64) {
+        let (mut climb, limit_bytes) = (Climb::default(), 96 * MIB);
+        let look = |now_ms| {
+            let held_bytes = held_at(now_ms);
+            let room_bytes = limit_bytes - held_bytes;
+            climb.note(now_ms, held_bytes);
+            let headroom = Headroom { limit_bytes, held_bytes, room_bytes, is_ancestors: false };
+            (judge(&headroom, &climb, delay_ms), room_bytes / MIB)
+        };
+        (0..).map(look).find(|(urgency, _)| *urgency != Urgency::None).unwrap()
+    }
+
+    #[test]
+    fn a_slow_leak_that_takes_a_huge_page_at_a_time_gets_sigterm_on_a_busy_machine() {
+        for (step_mib, every_ms) in [(1, 200), (2, 400), (2, 100), (2, 3000)] {
+            for delay_ms in [0, 14, 50, 150] {
+                let (urgency, _) = first_stop(delay_ms, |now_ms| (70 + now_ms / every_ms * step_mib) * MIB);
+                assert_eq!(urgency, Urgency::Terminate, "{step_mib} MiB every {every_ms} ms, {delay_ms} ms late");
+            }
+        }
+    }
+
+    #[test]
+    fn a_burst_from_rest_gets_sigkill_with_room_to_spare() {
+        for (rest_mib, every_ms, delay_ms) in [(10, 1, 0), (70, 1, 0), (82, 1, 0), (70, 5, 0), (70, 10, 20)] {
+            let held_at = |now_ms: u64| (rest_mib + now_ms.saturating_sub(2000) / every_ms * 2) * MIB;
+            let (urgency, room_mib) = first_stop(delay_ms, held_at);
+            assert!(urgency == Urgency::Kill && room_mib >= 8, "{urgency:?} at {room_mib} MiB, from {rest_mib} MiB");
+        }
+    }
 }

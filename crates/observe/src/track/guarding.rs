@@ -163,7 +163,7 @@ impl Tracker {
         }
         let Some(headroom) = headroom else { return };
         let (bytes_per_ms, delay_ms) = (self.climb.bytes_per_ms, guarding.delay.millis);
-        let urgency = match guard_margins::judge(&headroom, bytes_per_ms, delay_ms) {
+        let urgency = match guard_margins::judge(&headroom, &self.climb, delay_ms) {
             // The point of `--fit` is to finish, so a slow climb is given all the room that there is.
             Urgency::Terminate
                 if self.settings.fit && headroom.room_bytes as f64 > guard_margins::least_margin(&headroom) =>
